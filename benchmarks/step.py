@@ -1,0 +1,87 @@
+"""Microseconds per model-step (batch, forward, backward, Adam) of the pack trainer. Needs only `skeletal`.
+
+    python -m benchmarks.step [--model transformer] [--slots 40] [--window 70] [--plain] [--eager] [--profile]
+
+The time is that of the whole training loop, planning and logging included, on random windows.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+from contextlib import nullcontext
+from statistics import median
+
+import numpy as np
+import torch
+
+from skeletal import kernels
+from skeletal.data.folds import whole
+from skeletal.data.layouts import KINECT20
+from skeletal.data.windows import Windows
+from skeletal.evaluation.scoring import device_name
+from skeletal.settings import Settings
+from skeletal.training.pack import Pack
+from skeletal.training.tactics import Tactics, uses_bf16
+from skeletal.training.trial import Advanced, Event, Trial
+
+WINDOWS, CLASSES, SETTLE, REPEATS = 500, 20, 3, 5
+
+
+def random_windows(frames: int) -> Windows:
+    random = np.random.default_rng(0)
+    positions = random.standard_normal((WINDOWS, frames, len(KINECT20.joints), 3), dtype=np.float32)
+    return Windows(positions, random.integers(CLASSES, size=WINDOWS), np.arange(WINDOWS), CLASSES, KINECT20)
+
+
+def stretch(events: Iterator[Event]) -> float:
+    """Microseconds per model-step of the next stretch."""
+    started = time.perf_counter()
+    steps = next(event.steps for event in events if isinstance(event, Advanced))
+    return (time.perf_counter() - started) / steps * 1e6
+
+
+def measure(settings: Settings, frames: int, device: torch.device, tactics: Tactics, profile: bool = False) -> str:
+    windows = random_windows(frames)
+    trials = [Trial(str(seed), settings, whole(windows), seed) for seed in range(tactics.slots)]
+    started = time.perf_counter()
+    pack = Pack(trials[0], windows, device, tactics)
+    start_up, events = time.perf_counter() - started, pack.train(trials)
+    times = [stretch(events) for _ in range(SETTLE + REPEATS)][SETTLE:]
+    if profile:
+        pack.stretch = 20
+        with torch.profiler.profile() as profiler:
+            stretch(events)
+        order = "self_device_time_total" if device.type == "cuda" else "self_cpu_time_total"
+        print(profiler.key_averages().table(sort_by=order, row_limit=30, max_name_column_width=70))
+    remarks = "".join(f"\n  {remark.text}" for remark in pack.remarks)
+    return (
+        f"{settings.model:12} {frames:3} frames {pack.tactics.slots:3} slots  {median(times):8.1f} us "
+        f"({min(times):.1f} to {max(times):.1f}), start-up {start_up:.1f} s{remarks}"
+    )
+
+
+def main() -> None:
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--model", nargs="+", default=["transformer", "conv1d", "lstm"])
+    parser.add_argument("--slots", nargs="+", type=int, default=[40 if device.type == "cuda" else 1])
+    parser.add_argument("--window", nargs="+", type=int, default=[70])
+    parser.add_argument("--precision", default="auto")
+    parser.add_argument("--plain", action="store_true", help="without the Triton kernels")
+    parser.add_argument("--eager", action="store_true", help="without compiling")
+    parser.add_argument("--profile", action="store_true", help="print the costliest kernels of 20 steps")
+    options = parser.parse_args()
+    torch.set_num_threads(1)
+    bf16 = uses_bf16(options.precision, device)
+    print(f"{device_name(device)}, PyTorch {torch.__version__}, {'bf16' if bf16 else 'fp32'}")
+    with kernels.forced(False) if options.plain else nullcontext():
+        for model in options.model:
+            settings = Settings(model=model, condition="T2", steps=10**8).effective()
+            for frames in options.window:
+                for slots in options.slots:
+                    tactics = Tactics(slots, slots > 1 or device.type == "cuda", not options.eager, bf16)
+                    print(measure(settings, frames, device, tactics, options.profile), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""How a model trains: data, transforms, models, methods, the pack trainer and evaluation."""

@@ -1,0 +1,90 @@
+"""Which windows train and which test. Folds follow from the dataset, the split and `split_seed` alone."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skeletal.data.dataset import Dataset, Ints
+from skeletal.data.windows import Windows
+from skeletal.errors import SkeloptError, suggest
+
+DEFAULT_FOLDS = 10
+ALL_DATA = -1  # the fold number of a search on every clip
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    number: int
+    train: Ints  # window indices
+    test: Ints
+    inner: tuple[int, int] | None = None  # (which, of how many), for a validation fold cut from fold `number`
+
+
+def _linked(dataset: Dataset, column: str | None) -> Ints:
+    """A unit number per clip. Clips that share a value of the column, a group or their very positions share a unit."""
+    links: list[list[str] | list[str | None]] = [dataset.digests, [clip.group for clip in dataset.clips]]
+    if column:
+        links = [dataset.column(column)] + ([] if column == "view" else links)
+    unit = list(range(len(dataset.clips)))
+
+    def root(clip: int) -> int:
+        while unit[clip] != clip:
+            unit[clip] = unit[unit[clip]]
+            clip = unit[clip]
+        return clip
+
+    for values in links:
+        first: dict[str, int] = {}
+        for clip, value in enumerate(values):
+            if value is not None:
+                unit[root(clip)] = root(first.setdefault(value, clip))
+    return np.array([root(clip) for clip in range(len(unit))], dtype=np.int64)
+
+
+def _units(dataset: Dataset, windows: Windows, split: str) -> Ints:
+    """Per window, the unit that a fold takes whole."""
+    if split == "window":
+        return np.arange(len(windows.clips))
+    if split in dataset.splits:
+        split = dataset.splits[split].column
+    columns = list(dataset.clips[0].columns)
+    if split != "clip" and split not in columns:
+        known = [*columns, "clip", "window", *dataset.splits]
+        raise SkeloptError(f"{dataset.name} has no split '{split}'. {suggest(split, known)}")
+    return _linked(dataset, None if split == "clip" else split)[windows.clips]
+
+
+def _deal(units: Ints, labels: Ints, count: int | None, seed: int, what: str) -> list[np.ndarray]:
+    """Each fold's test mask. Units are shuffled and dealt out like cards, class by class where each has one class."""
+    _, first, unit = np.unique(units, return_index=True, return_inverse=True)
+    count = count or max(min(DEFAULT_FOLDS, len(first)), 2)
+    if count > len(first):
+        raise SkeloptError(f"{what} has only {len(first)} parts to hold out, too few for {count} folds.")
+    order = np.random.RandomState(seed).permutation(len(first))  # a stream that NumPy never changes
+    if (labels == labels[first][unit]).all():
+        order = order[np.argsort(labels[first][order], kind="stable")]
+    fold = (np.argsort(order) % count)[unit]
+    return [fold == number for number in range(count)]
+
+
+def make_folds(dataset: Dataset, windows: Windows, split: str, count: int | None, seed: int) -> list[Fold]:
+    what = f"{dataset.name}, split by {split},"
+    if published := dataset.splits.get(split):
+        masks = [~np.isin(dataset.column(published.column), list(published.train))[windows.clips]]
+        if masks[0].all() or not masks[0].any():
+            raise SkeloptError(f"{what} has clips on one side only. Is the dataset complete?")
+    else:
+        masks = _deal(_units(dataset, windows, split), windows.labels, count, seed, what)
+    return [Fold(number, np.flatnonzero(~mask), np.flatnonzero(mask)) for number, mask in enumerate(masks)]
+
+
+def whole(windows: Windows) -> Fold:
+    """Every window on the training side."""
+    return Fold(ALL_DATA, np.arange(len(windows.clips)), np.arange(0))
+
+
+def inner_folds(dataset: Dataset, windows: Windows, split: str, outer: Fold, count: int, seed: int) -> list[Fold]:
+    """Validation folds, cut from the training side of `outer` by the same rule."""
+    units, labels = _units(dataset, windows, split)[outer.train], windows.labels[outer.train]
+    masks = _deal(units, labels, count, seed, f"The training side of {dataset.name}, split by {split},")
+    return [Fold(outer.number, outer.train[~m], outer.train[m], (which, count)) for which, m in enumerate(masks)]

@@ -1,0 +1,74 @@
+"""What the readers of whitespace-separated Kinect files share."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skeletal.data.dataset import Floats
+from skeletal.errors import SkeloptError
+
+MAX_FILE_BYTES = 256 * 2**20
+
+
+def find_files(folder: Path, pattern: str) -> list[Path]:
+    """Matching files at any depth, in name order. An archive unpacked twice yields each file once."""
+    found: dict[str, Path] = {}
+    for path in sorted(folder.rglob("*")):
+        name = path.name.lower()
+        if not Path(name).match(pattern.lower()) or name.startswith(".") or not path.is_file():
+            continue
+        first = found.setdefault(name, path)
+        if first != path and read_lines(first) != read_lines(path):
+            raise SkeloptError(f"{first} and {path} have one name but differ. Remove the one that is not wanted.")
+    return [found[name] for name in sorted(found)]
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise SkeloptError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a file of this dataset.")
+        return path.read_text(encoding="utf-8-sig").splitlines()
+    except (OSError, UnicodeDecodeError) as error:
+        raise SkeloptError(f"{path} cannot be read as UTF-8 text: {error}") from error
+
+
+def read_numbers(path: Path, columns: int) -> NDArray[np.float64]:
+    """A table of shape (rows, columns)."""
+    lines = read_lines(path)
+    if not any(map(str.strip, lines)):
+        raise SkeloptError(f"{path} is empty.")
+    try:
+        return np.loadtxt(lines, dtype=[("row", np.float64, (columns,))], comments=None, ndmin=1)["row"]
+    except ValueError as error:
+        raise SkeloptError(f"{path}{_first_bad_line(lines, columns) or f': {error}'}") from error
+
+
+def _first_bad_line(lines: list[str], columns: int) -> str | None:
+    for number, line in enumerate(lines, 1):
+        words = line.split()
+        if words and len(words) != columns:
+            return f", line {number}: expected {columns} numbers separated by spaces, found {len(words)}."
+        for word in words:
+            try:
+                float(word)
+            except ValueError:
+                return f", line {number}: {word[:40]!r} is not a number."
+    return None
+
+
+def from_kinect(positions: NDArray[np.float64]) -> Floats:
+    """Kinect's y-up (x, y, z) as z-up (x, -z, y)."""
+    x, y, z = np.moveaxis(positions, -1, 0)
+    return np.stack([x, -z, y], -1).astype(np.float32)
+
+
+def unusable(positions: Floats) -> str | None:
+    """Why a clip of shape (frames, joints, 3) cannot be trained on, if it cannot."""
+    if not len(positions):
+        return "no frames"
+    if not np.isfinite(positions).all():
+        return "coordinates that are not finite numbers"
+    if (positions == 0).all(-1).any():
+        return "frames in which the tracker lost the skeleton (zeros)"
+    return None

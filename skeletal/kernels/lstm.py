@@ -1,0 +1,151 @@
+# mypy: disable-error-code="no-untyped-def"
+"""An LSTM's recurrence: one program walks all frames for 16 windows of one member, keeping its weights on the chip.
+
+Gates are in PyTorch's order (input, forget, cell, output). U units lie in tiles of W, the next power of two.
+"""
+
+from typing import Any
+
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from skeletal.kernels.packing import fold_vmap_into_members
+
+UNIT_MULTIPLE = 16  # so that rows are aligned for wide loads
+ROWS = tl.constexpr(16)
+LAUNCH = {"forward": (8, 2), "backward": (8, 2)}  # warps and pipeline stages
+
+
+@triton.jit
+def _sigmoid(x):
+    return tl.fdiv(1.0, 1.0 + tl.exp2(-1.4426950408889634 * x))
+
+
+@triton.jit
+def _tanh(x):
+    return 2.0 * _sigmoid(2.0 * x) - 1.0
+
+
+@triton.jit
+def _weights(RECURRENT, U: tl.constexpr, W: tl.constexpr):
+    row, column = tl.arange(0, W)[:, None], tl.arange(0, W)[None, :]
+    at, inside = RECURRENT + tl.program_id(1) * 4 * U * U + row * U + column, (row < U) & (column < U)
+    return _gates(at, U * U, inside)
+
+
+@triton.jit
+def _gates(at, STRIDE: tl.constexpr, inside):
+    first, second = tl.load(at, inside, 0.0), tl.load(at + STRIDE, inside, 0.0)
+    return first, second, tl.load(at + 2 * STRIDE, inside, 0.0), tl.load(at + 3 * STRIDE, inside, 0.0)
+
+
+@triton.jit
+def _store_gates(at, STRIDE: tl.constexpr, inside, i, f, g, o):
+    tl.store(at, i, inside)
+    tl.store(at + STRIDE, f, inside)
+    tl.store(at + 2 * STRIDE, g, inside)
+    tl.store(at + 3 * STRIDE, o, inside)
+
+
+@triton.jit
+def _place(B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr):
+    """Each window's first frame, the units, and which of them exist."""
+    window, unit = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, W)[None, :]
+    return (tl.program_id(1).to(tl.int64) * B + window) * T, unit, (window < B) & (unit < U)
+
+
+@triton.jit
+def _forward(
+    INPUTS, RECURRENT, BIAS, STATES, EARLIER, CELLS, GATES,
+    B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr, STAGES: tl.constexpr,
+):  # fmt: skip
+    start, unit, inside = _place(B, T, U, W)
+    wi, wf, wg, wo = _weights(RECURRENT, U, W)
+    bi, bf, bg, bo = _gates(BIAS + tl.program_id(1) * 4 * U + unit, U, unit < U)
+    h, c = tl.zeros((ROWS, W), wi.dtype), tl.zeros((ROWS, W), tl.float32)
+    for t in tl.range(T, num_stages=STAGES):
+        at, wide = (start + t) * U + unit, (start + t) * 4 * U + unit
+        xi, xf, xg, xo = _gates(INPUTS + wide, U, inside)
+        tl.store(EARLIER + at, h, inside)
+        i, f = _sigmoid(tl.dot(h, tl.trans(wi)) + xi + bi), _sigmoid(tl.dot(h, tl.trans(wf)) + xf + bf)
+        g, o = _tanh(tl.dot(h, tl.trans(wg)) + xg + bg), _sigmoid(tl.dot(h, tl.trans(wo)) + xo + bo)
+        c = f * c + i * g
+        h = (o * _tanh(c)).to(wi.dtype)
+        tl.store(STATES + at, h, inside)
+        tl.store(CELLS + at, c, inside)
+        _store_gates(GATES + wide, U, inside, i, f, g, o)
+
+
+@triton.jit
+def _backward(
+    DSTATES, RECURRENT, CELLS, GATES, DINPUTS,
+    B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr, STAGES: tl.constexpr,
+):  # fmt: skip
+    start, unit, inside = _place(B, T, U, W)
+    wi, wf, wg, wo = _weights(RECURRENT, U, W)
+    dh, dc = tl.zeros((ROWS, W), tl.float32), tl.zeros((ROWS, W), tl.float32)
+    c = tl.load(CELLS + (start + T - 1) * U + unit, inside, 0.0)
+    for back in tl.range(T, num_stages=STAGES):
+        t = T - 1 - back
+        at, wide = (start + t) * U + unit, (start + t) * 4 * U + unit
+        i, f, g, o = _gates(GATES + wide, U, inside)
+        i, f, g, o = i.to(tl.float32), f.to(tl.float32), g.to(tl.float32), o.to(tl.float32)
+        earlier, squashed = tl.load(CELLS + at - U, inside & (t > 0), 0.0), _tanh(c)
+        dh += tl.load(DSTATES + at, inside, 0.0)
+        dc += dh * o * (1 - squashed * squashed)
+        di, df = (dc * g * i * (1 - i)).to(wi.dtype), (dc * earlier * f * (1 - f)).to(wi.dtype)
+        dg, do = (dc * i * (1 - g * g)).to(wi.dtype), (dh * squashed * o * (1 - o)).to(wi.dtype)
+        _store_gates(DINPUTS + wide, U, inside, di, df, dg, do)
+        dh = tl.dot(di, wi, tl.dot(df, wf, tl.dot(dg, wg, tl.dot(do, wo))))
+        dc, c = dc * f, earlier
+
+
+def _launch(kernel: Any, direction: str, states: Tensor, *tensors: Tensor) -> None:
+    members, batch, frames, units = states.shape
+    width, (warps, stages) = triton.next_power_of_2(units), LAUNCH[direction]
+    grid = (triton.cdiv(batch, ROWS.value), members)
+    kernel[grid](*tensors, batch, frames, units, width, stages, num_warps=min(warps, width // 8))
+
+
+def _allocate(inputs: Tensor, recurrent: Tensor, bias: Tensor) -> list[Tensor]:
+    """Each frame's state, the state before it, its cell and its gates."""
+    shape = (*inputs.shape[:3], recurrent.shape[2])
+    return [inputs.new_empty(shape), inputs.new_empty(shape), bias.new_empty(shape), inputs.new_empty(inputs.shape)]
+
+
+@torch.library.custom_op("skelopt::lstm", mutates_args=())
+def _lstm(inputs: Tensor, recurrent: Tensor, bias: Tensor) -> list[Tensor]:
+    results = _allocate(inputs, recurrent, bias)
+    _launch(_forward, "forward", results[0], inputs.contiguous(), recurrent.contiguous(), bias.contiguous(), *results)
+    return results
+
+
+@torch.library.custom_op("skelopt::lstm_backward", mutates_args=())
+def _lstm_backward(dstates: Tensor, recurrent: Tensor, cells: Tensor, gates: Tensor) -> Tensor:
+    dinputs = torch.empty_like(gates)
+    _launch(_backward, "backward", dstates, dstates.contiguous(), recurrent.contiguous(), cells, gates, dinputs)
+    return dinputs
+
+
+def _save(ctx: Any, inputs: tuple[Tensor, ...], output: list[Tensor]) -> None:
+    ctx.save_for_backward(inputs[1], *output[1:])
+    ctx.set_materialize_grads(False)
+
+
+def _gradients(ctx: Any, doutputs: list[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    recurrent, earlier, cells, gates = ctx.saved_tensors
+    dinputs = _lstm_backward(doutputs[0], recurrent, cells, gates)
+    return dinputs, dinputs.flatten(1, 2).mT @ earlier.flatten(1, 2), dinputs.sum((1, 2), dtype=torch.float32)
+
+
+_lstm.register_fake(_allocate)
+_lstm_backward.register_fake(lambda dstates, recurrent, cells, gates: torch.empty_like(gates))
+_lstm.register_autograd(_gradients, setup_context=_save)
+fold_vmap_into_members(_lstm)
+
+
+def scan(inputs: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
+    """States (batch, frames, U), from the gates' inputs (batch, frames, 4U), weights (4U, U) and bias (4U,)."""
+    return _lstm(inputs[None], recurrent.to(inputs.dtype)[None], bias[None])[0].squeeze(0)

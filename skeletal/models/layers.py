@@ -1,0 +1,39 @@
+"""Layers that the models share, written so that a pack of them runs as a few batched matrix products."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from skeletal.transforms import draws
+
+ALIGNMENT = 8  # tensor cores take their fast path on rows of a multiple of eight numbers
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`functional.linear`, with the inputs padded by zeros to the GPU's alignment."""
+    if x.is_cuda and (padding := -x.shape[-1] % ALIGNMENT):
+        x, weight = functional.pad(x, (0, padding)), functional.pad(weight, (0, padding))
+    return functional.linear(x, weight, bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return linear(x, self.weight, self.bias)
+
+
+class Dropout(nn.Module):
+    """The rate is a buffer, so members of one pack can each have their own."""
+
+    rate: Tensor
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.used = rate > 0
+        self.register_buffer("rate", torch.tensor(rate), persistent=False)
+
+    @property
+    def active(self) -> bool:
+        return self.used and self.training
+
+    def forward(self, x: Tensor) -> Tensor:
+        return draws.dropout(x, self.rate) if self.active else x

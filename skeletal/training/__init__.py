@@ -1,0 +1,1 @@
+"""The pack trainer: many trials of one shape as one program."""

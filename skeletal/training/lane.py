@@ -1,0 +1,56 @@
+"""A lane is some slots of a pack that step as one program: all of them under vmap, or else one each."""
+
+from collections.abc import Callable
+from functools import partial
+
+import torch
+
+from skeletal.keys import derive
+from skeletal.training.cuda import Replay
+from skeletal.training.feed import Feed, Resident
+from skeletal.training.member import Member
+from skeletal.training.state import State
+from skeletal.training.step import Operands, Step, compiled
+
+
+class Lane:
+    def __init__(self, step: Step, feed: Feed, data: Resident) -> None:
+        self.device = feed.keys.device
+        self.state = State.like(step.method, len(feed.keys), self.device)
+        self.cursor = torch.zeros(1, dtype=torch.int64, device=self.device)
+        self.operands = Operands(self.state, feed, self.cursor, data.positions, data.labels)
+        self.program: Callable[[Operands], None] = step
+        self.step = step
+        self.replay: Replay | None = None
+        # For modules that draw from PyTorch's own generator. vmap refuses those, so such a lane has one member.
+        self.generator = torch.Generator()
+
+    def try_step(self) -> None:
+        """One step on whatever the feed holds, to learn whether the program runs. Members are loaded after it."""
+        self.cursor.zero_()
+        self.run(1)
+
+    def compile(self) -> None:
+        eager, self.program = self.program, compiled(self.step, self.operands)
+        try:
+            self.try_step()
+        except Exception:
+            self.program = eager
+            raise
+
+    def capture(self) -> None:
+        self.cursor.zero_()
+        self.replay = Replay(partial(self.program, self.operands), self.device)
+        self.generator = self.replay.generator
+
+    def load(self, place: int, member: Member) -> None:
+        self.state.load(place, member.method)
+        self.generator.manual_seed(derive(member.key, "generator"))
+
+    def run(self, steps: int) -> None:
+        """Runs steps without a captured graph."""
+        with torch.random.fork_rng(devices=[]):
+            torch.set_rng_state(self.generator.get_state())
+            for _ in range(steps):
+                self.program(self.operands)
+            self.generator.set_state(torch.get_rng_state())

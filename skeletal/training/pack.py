@@ -1,0 +1,140 @@
+"""The training loop. Slots take trials, longest first; when one ends it is scored and the next takes its place."""
+
+import time
+import traceback
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import torch
+
+from skeletal.data.dataset import Floats
+from skeletal.data.windows import Windows
+from skeletal.evaluation.scoring import device_name, score
+from skeletal.evaluation.weights import to_bytes
+from skeletal.training import cuda
+from skeletal.training.feed import Feed, Resident
+from skeletal.training.lane import Lane
+from skeletal.training.member import Member, initial_method, shape_of
+from skeletal.training.optimizer import Rule
+from skeletal.training.step import Step
+from skeletal.training.tactics import MAX_STREAMS, Tactics
+from skeletal.training.trial import Advanced, Event, Failed, Finished, Remark, Trial
+
+# The host plans a stretch of steps, then leaves the device alone until they are done.
+STRETCH_SECONDS, FIRST_STRETCH = 0.5, 4
+
+
+def cause_of(error: BaseException) -> str:
+    return f"{type(error).__name__}: {next(iter(str(error).strip().splitlines()), '')}"[:300]
+
+
+def failure(trial: Trial, error: BaseException) -> Failed:
+    return Failed(trial.id, cause_of(error), "".join(traceback.format_exception(error)))
+
+
+class Pack:
+    """A program for trials that share `example`'s signature. It can train one list of them after another."""
+
+    def __init__(self, example: Trial, windows: Windows, device: torch.device, tactics: Tactics) -> None:
+        if device.type == "cuda":
+            cuda.use_exact_fp32()
+        self.windows, self.shape, self.device = windows, shape_of(windows), device
+        self.data = Resident.of(windows, device)
+        self.settings, self.method = example.settings, initial_method(example, self.shape).to(device)
+        self.remarks: list[Remark] = []
+        self.stretch = FIRST_STRETCH
+        try:
+            self._build(tactics)
+        except RuntimeError as error:
+            if not tactics.vmapped or isinstance(error, torch.OutOfMemoryError):
+                raise
+            self._build(replace(tactics, slots=min(tactics.slots, MAX_STREAMS), vmapped=False, compiled=False))
+            self._remark("cannot be vmapped, so each trial runs as a program of its own", error)
+        self._speed_up()
+
+    def _remark(self, what: str, error: Exception) -> None:
+        self.remarks.append(Remark(f"{self.settings.model} {what}, which is slower ({cause_of(error)})"))
+
+    def _build(self, tactics: Tactics) -> None:
+        self.tactics, self.width = tactics, tactics.slots if tactics.vmapped else 1
+        step = Step(self.method, Rule.of(self.settings), tactics.bf16, tactics.vmapped)
+        self.feed = Feed.empty(tactics.slots, self.settings.batch_size, len(self.method.terms), self.device)
+        starts = range(0, tactics.slots, self.width)
+        self.lanes = [Lane(step, self.feed.of_slots(slice(k, k + self.width)), self.data) for k in starts]
+        self.lanes[0].try_step()
+
+    def _speed_up(self) -> None:
+        """The step is known to run, so whatever fails from here on only costs speed."""
+        try:
+            if self.tactics.compiled:
+                self.lanes[0].compile()
+                for lane in self.lanes:
+                    lane.program = self.lanes[0].program
+        except torch.OutOfMemoryError:
+            raise
+        except Exception as error:
+            self._remark("runs uncompiled", error)
+        if self.device.type == "cuda":
+            if obstacle := cuda.obstacle_to_capture(self.lanes[0].try_step):
+                self._remark("runs without CUDA graphs", obstacle)
+            else:
+                for lane in self.lanes:
+                    lane.capture()
+
+    def train(self, trials: Sequence[Trial]) -> Iterator[Event]:
+        yield from self.remarks
+        waiting = sorted(trials, key=lambda trial: trial.steps)
+        members: list[Member | None] = [None] * self.tactics.slots
+        while waiting or any(members):
+            for slot in range(len(members)):
+                if waiting and not members[slot]:
+                    members[slot] = self._admit(slot, waiting.pop())
+            yield self._advance(members)
+            for slot, member in enumerate(members):
+                if member and not member.remaining:
+                    members[slot] = None
+                    yield self._finish(slot, member)
+
+    def _admit(self, slot: int, trial: Trial) -> Member:
+        member = Member(trial, self.shape)
+        self.lanes[slot // self.width].load(slot % self.width, member)
+        return member
+
+    def _advance(self, members: Sequence[Member | None]) -> Advanced:
+        """Runs a stretch. It ends no later than the first trial to end, which the host knows beforehand."""
+        started = time.perf_counter()
+        busy = {slot: member for slot, member in enumerate(members) if member}
+        steps = min(self.stretch, *(member.remaining for member in busy.values()))
+        self.feed.fill(members, steps, self.data)
+        log = self._run([self.lanes[index] for index in sorted({slot // self.width for slot in busy})], steps)
+        seconds = time.perf_counter() - started
+        for slot, member in busy.items():
+            member.record(log[slot], seconds / len(busy))
+        if steps == self.stretch or seconds > STRETCH_SECONDS:
+            self.stretch = max(1, min(int(steps * STRETCH_SECONDS / seconds), self.feed.capacity))
+        return Advanced(steps * len(busy))
+
+    def _run(self, lanes: list[Lane], steps: int) -> Floats:
+        for lane in lanes:
+            lane.cursor.zero_()
+        if replays := [lane.replay for lane in lanes if lane.replay]:
+            cuda.replay_together(replays, steps)
+        else:
+            for lane in lanes:
+                lane.run(steps)
+        return self.feed.log[:, :steps].cpu().numpy()
+
+    def _finish(self, slot: int, member: Member) -> Finished | Failed:
+        trial, curve = member.trial, member.curve()
+        method = member.method.to(self.device).eval()
+        self.lanes[slot // self.width].state.unload(slot % self.width, method)
+        try:
+            with torch.no_grad():
+                method.finish(self.data.positions, self.data.labels, torch.tensor(trial.fold.train, device=self.device))
+            scores = score(method, trial, self.windows, self.device)
+        except Exception as error:
+            return failure(trial, error)
+        diverged = not member.finite or any((result.predictions < 0).any() for result in scores)
+        precision = "bf16" if self.tactics.bf16 else "fp32"
+        device = device_name(self.device)
+        return Finished(trial.id, scores, diverged, device, precision, member.seconds, curve, to_bytes(method))

@@ -1,0 +1,82 @@
+"""How to run a pack: its precision, number of slots, and whether to vmap and compile. None of it changes a trial."""
+
+import heapq
+import os
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import torch
+
+from skeletal import kernels
+from skeletal.errors import SkeloptError
+from skeletal.methods import Method
+from skeletal.models import Shape
+from skeletal.settings import Settings
+from skeletal.training.member import initial_method
+from skeletal.training.trial import Trial
+
+# A short ladder, so that different studies meet the same shapes in the compile cache.
+SLOT_COUNTS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 30, 36, 40, 48, 60, 72, 90, 128)
+MAX_STREAMS = 16
+# Work is weights x frames x batch: about one multiply-add of the forward pass. The paper's Transformer has 2.3e8 a step.
+GPU_STEP_OVERHEAD = 2e9  # what a step costs however few its members
+GPU_WORK_TO_COMPILE = 3e13
+CPU_STEPS_TO_COMPILE = 10_000  # compiling saves 1 to 2 ms a step there, whatever the model
+GPU_BYTES_PER_WORK = 0.5  # a generous bound on activations
+GPU_MEMORY_SHARE = 0.2  # several workers share a GPU
+
+
+@dataclass(frozen=True)
+class Tactics:
+    slots: int = 1
+    vmapped: bool = False
+    compiled: bool = False
+    bf16: bool = False
+
+
+def step_work(method: Method, settings: Settings, shape: Shape) -> int:
+    return sum(weight.numel() for weight in method.parameters()) * shape.frames * settings.batch_size
+
+
+def uses_bf16(precision: str, device: torch.device) -> bool:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        if precision == "bf16" and not native:
+            raise SkeloptError(f"{torch.cuda.get_device_name(device)} has no bf16. Use precision=auto or fp32.")
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return precision == "bf16" or (precision == "auto" and native)
+
+
+def makespan(lengths: Sequence[int], slots: int) -> int:
+    """Steps until all have ended, when each free slot takes the longest that still waits."""
+    ends = [0] * slots
+    for length in sorted(lengths, reverse=True):
+        heapq.heapreplace(ends, ends[0] + length)
+    return max(ends)
+
+
+def best_slots(lengths: Sequence[int], work: int, most: int) -> int:
+    """An idle slot costs as much as a busy one, so more slots are not always faster."""
+    counts = [count for count in SLOT_COUNTS if count <= max(most, 1)]
+    return min(counts, key=lambda count: makespan(lengths, count) * (GPU_STEP_OVERHEAD + count * work))
+
+
+def _has_cpp_compiler() -> bool:
+    return shutil.which(os.environ.get("CXX", "g++")) is not None
+
+
+def choose(trials: Sequence[Trial], shape: Shape, device: torch.device, later_steps: int = 0) -> Tactics:
+    """`later_steps` counts the steps of further packs that will reuse what is compiled now."""
+    settings, lengths = trials[0].settings, [trial.steps for trial in trials]
+    method, steps = initial_method(trials[0], shape), sum(lengths) + later_steps
+    bf16 = uses_bf16(settings.precision, device)
+    if device.type != "cuda":
+        # Packing gains nothing on a CPU, and one trial at a time reaches the store sooner.
+        recurrent = any(isinstance(module, torch.nn.RNNBase) for module in method.modules())
+        return Tactics(compiled=steps > CPU_STEPS_TO_COMPILE and not recurrent and _has_cpp_compiler(), bf16=bf16)
+    work, memory = step_work(method, settings, shape), torch.cuda.get_device_properties(device).total_memory
+    slots = best_slots(lengths, work, int(memory * GPU_MEMORY_SHARE / (work * GPU_BYTES_PER_WORK)))
+    repays = steps * (work + GPU_STEP_OVERHEAD / slots) > GPU_WORK_TO_COMPILE
+    return Tactics(slots, vmapped=True, compiled=repays and kernels.has_triton(device), bf16=bf16)

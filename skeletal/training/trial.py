@@ -1,0 +1,91 @@
+"""What goes into a pack and what comes out. Nothing here imports PyTorch."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from skeletal.data.dataset import Floats, Ints
+from skeletal.data.folds import Fold
+from skeletal.keys import derive
+from skeletal.settings import Settings
+
+# Part of every trial id: raise it when windows, folds, batches, conditions or the update change their mathematics.
+TRAINER_REVISION = 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Trial:
+    """One arm on one fold with one seed."""
+
+    id: str
+    settings: Settings
+    fold: Fold
+    seed: int
+    test_sets: tuple[str, ...] = ()
+
+    @property
+    def steps(self) -> int:
+        return self.settings.steps_for(len(self.fold.train))
+
+    @property
+    def key(self) -> int:
+        """The root of its initial weights, batch order and draws. Arms share it, which pairs them fold by fold."""
+        return derive(self.seed, "trial", self.fold.number, *(self.fold.inner or ()))
+
+
+def signature(settings: Settings) -> tuple[object, ...]:
+    """Trials with one signature run the same program on the same windows, so they can share a pack."""
+    data = (settings.dataset, settings.normalization, settings.window, settings.batch_size)
+    program = (settings.precision, settings.optimizer == "sgd", settings.dropout > 0, settings.grad_clip > 0)
+    return (*data, settings.model, settings.model_parameters, *program)
+
+
+class Curve(NamedTuple):
+    steps: Ints  # the last step that each point covers
+    terms: dict[str, Floats]  # each term's mean over those steps
+
+
+@dataclass(frozen=True)
+class Score:
+    """One trial on one test set. The arrays have an entry per test clip."""
+
+    test_set: str
+    accuracy: float
+    window_accuracy: float
+    macro_f1: float
+    clips: Ints
+    labels: Ints
+    predictions: Ints  # -1 where the model's output is not finite
+    confidence: Floats
+
+
+@dataclass(frozen=True)
+class Finished:
+    trial_id: str
+    scores: list[Score]
+    diverged: bool
+    device: str
+    precision: str
+    seconds: float  # its share of the pack's time
+    curve: Curve | None = None  # None when saved weights were only scored
+    weights: bytes | None = field(default=None, repr=False)  # safetensors
+
+
+class Failed(NamedTuple):
+    trial_id: str
+    cause: str
+    traceback: str
+
+
+class Advanced(NamedTuple):
+    """Steps taken since the last report, summed over the pack's trials."""
+
+    steps: int
+
+
+class Remark(NamedTuple):
+    """Something that the user should hear once, such as why a model runs slower."""
+
+    text: str
+
+
+Event = Finished | Failed | Advanced | Remark

@@ -1,0 +1,1 @@
+"""Pure batched tensor functions, used alike for training, test sets and figures."""

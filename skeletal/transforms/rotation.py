@@ -1,0 +1,46 @@
+"""Rotations of whole windows."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from skeletal.data.layouts import Layout
+
+
+class Bearings(NamedTuple):
+    """How the person stands in each window's first frame."""
+
+    heading: Tensor  # (...,) the angle about z by which they are turned from the camera
+    spine: Tensor  # (..., 3) the unit vector from between the hips to the neck
+
+
+def vertical(like: Tensor) -> Tensor:
+    """The z axis, with shape (*like.shape, 3)."""
+    return torch.eye(3, device=like.device)[2].expand(*like.shape, 3)
+
+
+def bearings(windows: Tensor, layout: Layout) -> Bearings:
+    """Of windows (..., frames, joints, 3). Facing the camera at +y, a person has the right hip toward +x."""
+    left, right, neck = (windows[..., 0, layout.index(name), :] for name in ("left_hip", "right_hip", "neck"))
+    across, spine = right - left, neck - (left + right) / 2
+    heading, length = torch.atan2(across[..., 1], across[..., 0]), spine.norm(dim=-1, keepdim=True)
+    return Bearings(heading, torch.where(length > 0, functional.normalize(spine, dim=-1), vertical(heading)))
+
+
+def about(axis: Tensor, angle: Tensor) -> Tensor:
+    """Matrices (..., 3, 3) that turn counter-clockwise by `angle` (...,) about the unit `axis` (..., 3)."""
+    identity = torch.eye(3, device=axis.device)
+    cross = torch.linalg.cross(identity.expand(*axis.shape, 3), axis[..., None, :])
+    sin, cos = angle.sin()[..., None, None], angle.cos()[..., None, None]
+    return cos * identity + sin * cross + (1 - cos) * axis[..., :, None] * axis[..., None, :]
+
+
+def rotate(windows: Tensor, matrices: Tensor) -> Tensor:
+    """Windows (..., frames, joints, 3), each turned by its matrix (..., 3, 3)."""
+    if not windows.is_cuda:
+        return (windows.flatten(-3, -2) @ matrices.mT).view_as(windows)
+    # Elementwise, this fuses with the gather before it and the cast after it.
+    x, y, z = (windows[..., k, None] * matrices[..., None, None, :, k] for k in range(3))
+    return x + y + z
