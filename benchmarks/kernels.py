@@ -36,7 +36,8 @@ def exercise(module: object, members: int, frames: int) -> Callable[[], None]:
         units = frames + -frames % lstm.UNIT_MULTIPLE
         inputs = random(16, frames, 4 * units, low=True), random(4 * units, units, low=True), random(4 * units)
         return lambda: torch.ops.skelopt.lstm(*inputs)[0].sum().backward()
-    weights = [random(*weight.shape, low=weight.ndim == 2) for weight in Block(64, 4, 256, 0).parameters()]
+    example = block.gather(list(Block(64, 4, 256, 0).parameters()), torch.bfloat16)
+    weights = [random(*weight.shape[1:], low=weight.ndim == 3) for weight in example]
     x = random(16, frames, 64)
     return lambda: torch.ops.skelopt.block(x, weights, 4)[0].sum().backward()
 

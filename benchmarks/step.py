@@ -30,13 +30,13 @@ WINDOWS, CLASSES, SETTLE, REPEATS = 500, 20, 3, 5
 def random_windows(frames: int) -> Windows:
     random = np.random.default_rng(0)
     positions = random.standard_normal((WINDOWS, frames, len(KINECT20.joints), 3), dtype=np.float32)
-    return Windows(positions, random.integers(CLASSES, size=WINDOWS), np.arange(WINDOWS), CLASSES, KINECT20)
+    return Windows(random.integers(CLASSES, size=WINDOWS), np.arange(WINDOWS), positions, CLASSES, KINECT20)
 
 
 def stretch(events: Iterator[Event]) -> float:
     """Microseconds per model-step of the next stretch."""
     started = time.perf_counter()
-    steps = next(event.steps for event in events if isinstance(event, Advanced))
+    steps = next(event.steps * len(event.trial_ids) for event in events if isinstance(event, Advanced))
     return (time.perf_counter() - started) / steps * 1e6
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skeletal.data.dataset import Dataset, Ints
-from skeletal.data.windows import Windows
+from skeletal.data.windows import Cuts
 from skeletal.errors import SkeloptError, suggest
 
 DEFAULT_FOLDS = 10
@@ -41,7 +41,7 @@ def _linked(dataset: Dataset, column: str | None) -> Ints:
     return np.array([root(clip) for clip in range(len(unit))], dtype=np.int64)
 
 
-def _units(dataset: Dataset, windows: Windows, split: str) -> Ints:
+def _units(dataset: Dataset, windows: Cuts, split: str) -> Ints:
     """Per window, the unit that a fold takes whole."""
     if split == "window":
         return np.arange(len(windows.clips))
@@ -67,7 +67,7 @@ def _deal(units: Ints, labels: Ints, count: int | None, seed: int, what: str) ->
     return [fold == number for number in range(count)]
 
 
-def make_folds(dataset: Dataset, windows: Windows, split: str, count: int | None, seed: int) -> list[Fold]:
+def make_folds(dataset: Dataset, windows: Cuts, split: str, count: int | None, seed: int) -> list[Fold]:
     what = f"{dataset.name}, split by {split},"
     if published := dataset.splits.get(split):
         masks = [~np.isin(dataset.column(published.column), list(published.train))[windows.clips]]
@@ -78,12 +78,12 @@ def make_folds(dataset: Dataset, windows: Windows, split: str, count: int | None
     return [Fold(number, np.flatnonzero(~mask), np.flatnonzero(mask)) for number, mask in enumerate(masks)]
 
 
-def whole(windows: Windows) -> Fold:
+def whole(windows: Cuts) -> Fold:
     """Every window on the training side."""
     return Fold(ALL_DATA, np.arange(len(windows.clips)), np.arange(0))
 
 
-def inner_folds(dataset: Dataset, windows: Windows, split: str, outer: Fold, count: int, seed: int) -> list[Fold]:
+def inner_folds(dataset: Dataset, windows: Cuts, split: str, outer: Fold, count: int, seed: int) -> list[Fold]:
     """Validation folds, cut from the training side of `outer` by the same rule."""
     units, labels = _units(dataset, windows, split)[outer.train], windows.labels[outer.train]
     masks = _deal(units, labels, count, seed, f"The training side of {dataset.name}, split by {split},")

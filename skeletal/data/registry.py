@@ -1,7 +1,7 @@
 """The datasets that skelopt knows by name, and where each lies under `--data`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from skeletal.data import synthetic
 from skeletal.data.dataset import Dataset, summarise
 from skeletal.data.readers import florence, msr, utkinect
 from skeletal.data.readers.text import find_files
+from skeletal.data.windows import scaling_notes
 from skeletal.errors import SkeloptError, suggest
 
 SYNTHETIC = "synthetic"
@@ -67,4 +68,4 @@ def load_dataset(name: str, root: Path | None = None) -> Dataset:
     if len(dataset.classes) < 2:
         found = "; ".join([f"{len(dataset.clips)} usable clips", *summarise(dataset.notes)])
         raise SkeloptError(f"{folder} holds fewer than two classes ({found}). {how_to_get(name, root)}")
-    return dataset
+    return replace(dataset, notes=[*dataset.notes, *scaling_notes(dataset)])

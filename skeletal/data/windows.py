@@ -13,13 +13,18 @@ UPRIGHT = 0.7
 
 
 @dataclass(frozen=True, eq=False)
-class Windows:
-    positions: Floats  # (windows, frames, joints, 3)
+class Cuts:
+    """What is known of the windows without touching a position; enough to make folds."""
+
     labels: Ints  # (windows,)
-    clips: Ints  # (windows,) the clip that each was cut from
+    clips: Ints  # (windows,) the clip that each is cut from
+
+
+@dataclass(frozen=True, eq=False)
+class Windows(Cuts):
+    positions: Floats  # (windows, frames, joints, 3)
     classes: int
     layout: Layout
-    notes: tuple[Note, ...] = ()
 
 
 def centre(positions: Floats, layout: Layout) -> Floats:
@@ -41,22 +46,33 @@ def cut(positions: Floats, length: int) -> Floats:
     return positions[frames].reshape(count, length, *positions.shape[1:])
 
 
-def _normalise(clip: Clip, dataset: Dataset, normalization: str, notes: list[Note]) -> Floats:
+def scaling_notes(dataset: Dataset) -> list[Note]:
+    reason = "starts bent over; scaled by the head's distance, not its height"
+    bent = (clip for clip in dataset.clips if not body_scale(centre(clip.positions, dataset.layout), dataset.layout)[1])
+    return [Note(clip.name, "repaired", reason) for clip in bent]
+
+
+def _normalise(clip: Clip, dataset: Dataset, normalization: str) -> Floats:
     centred = centre(clip.positions, dataset.layout)
     if normalization == "centre":
         return centred
-    scale, upright = body_scale(centred, dataset.layout)
+    scale, _ = body_scale(centred, dataset.layout)
     if scale <= 0:
         raise SkeloptError(f"{dataset.name}, clip {clip.name}: the head lies on the spine, so it cannot be scaled.")
-    if not upright:
-        notes.append(Note(clip.name, "repaired", "starts bent over; scaled by the head's distance, not its height"))
     return centred / np.float32(scale)
 
 
+def make_cuts(dataset: Dataset, length: int) -> Cuts:
+    counts = [max(len(clip.positions) // length, 1) for clip in dataset.clips]
+    clips = np.repeat(np.arange(len(counts)), counts)
+    return Cuts(dataset.labels[clips], clips)
+
+
 def make_windows(dataset: Dataset, length: int, normalization: str = "head-height") -> Windows:
-    notes: list[Note] = []
-    pieces = [cut(_normalise(clip, dataset, normalization, notes), length) for clip in dataset.clips]
-    clips = np.repeat(np.arange(len(pieces)), [len(piece) for piece in pieces])
-    return Windows(
-        np.concatenate(pieces), dataset.labels[clips], clips, len(dataset.classes), dataset.layout, tuple(notes)
-    )
+    cuts, start = make_cuts(dataset, length), 0
+    positions = np.empty((len(cuts.clips), length, *dataset.clips[0].positions.shape[1:]), np.float32)
+    for clip in dataset.clips:
+        pieces = cut(_normalise(clip, dataset, normalization), length)
+        positions[start : start + len(pieces)] = pieces
+        start += len(pieces)
+    return Windows(cuts.labels, cuts.clips, positions, len(dataset.classes), dataset.layout)

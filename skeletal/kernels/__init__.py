@@ -15,7 +15,7 @@ from torch import Tensor
 MAX_FRAMES = 128  # one attention program holds all of a window's keys
 MAX_UNITS = 128  # one LSTM program holds all recurrent weights
 # The block's and the LSTM's tiles are sized for the shared memory of an H100.
-LARGE_SHARED_MEMORY = 200 * 1024
+LARGE_SHARED_MEMORY = 208 * 1024
 
 _override: ContextVar[bool | None] = ContextVar("kernels", default=None)
 

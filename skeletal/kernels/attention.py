@@ -14,8 +14,8 @@ from torch import Tensor
 from skeletal.kernels.packing import fold_vmap_into_members
 
 LOG2_E = tl.constexpr(1.4426950408889634)
-# Query rows per pass, and warps, for heads of width 16. Wider heads take more warps.
-LAUNCH = {"forward": (16, 1), "backward": (16, 1)}
+# Query rows per pass, and warps, for up to 80 keys of width 16. Larger tiles take more warps.
+LAUNCH = {"forward": (32, 2), "backward": (32, 1)}
 
 
 @triton.jit
@@ -113,7 +113,7 @@ def _launch(kernel: Any, direction: str, heads: int, qkv: Tensor, *others: Tenso
     frames, width = qkv.shape[-2], qkv.shape[-1] // 3 // heads
     main = max(1 << (frames.bit_length() - 1), 16)
     rest = max(triton.next_power_of_2(frames - main), 16) if frames > main else 0
-    rows, warps = LAUNCH[direction] if width == 16 else (64, 4)
+    rows, warps = LAUNCH[direction] if width == 16 and main + rest <= 80 else (64, 4)
     grid = (qkv.shape[:-2].numel() * heads,)
     kernel[grid](qkv, *others, frames, heads, width, main, rest, rows, num_warps=warps, num_stages=1)
 

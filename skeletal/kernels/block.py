@@ -12,29 +12,23 @@ from skeletal.kernels.packing import fold_vmap_into_members
 SHARES = 3  # programs that share one chunk's weight gradient
 # Tokens per pass, hidden units per pass, warps and pipeline stages, chosen by `benchmarks/kernels.py`.
 LAUNCH = {
-    "before_attention": (64, 0, 4, 1),
-    "after_attention": (64, 64, 4, 2),
-    "after_attention_backward": (64, 64, 4, 2),
+    "before_attention": (128, 0, 4, 1),
+    "after_attention": (64, 64, 4, 1),
+    "after_attention_backward": (64, 64, 4, 1),
     "before_attention_backward": (64, 0, 4, 1),
-    "mlp_weight_gradients": (64, 64, 4, 2),
+    "mlp_weight_gradients": (64, 64, 4, 3),
 }
 
 
 class Weights(NamedTuple):
-    """`Block.parameters()`, each with a leading member axis."""
+    """Each has a leading member axis."""
 
-    first_gain: Tensor
-    first_shift: Tensor
+    vectors: Tensor  # both norms' gains and shifts and all biases but the hidden layer's, end to end
     qkv: Tensor
-    qkv_bias: Tensor
     project: Tensor
-    project_bias: Tensor
-    second_gain: Tensor
-    second_shift: Tensor
     widen: Tensor
     widen_bias: Tensor
     narrow: Tensor
-    narrow_bias: Tensor
 
 
 class Activations(NamedTuple):
@@ -81,16 +75,16 @@ def _allocate(x: Tensor, weights: list[Tensor], heads: int) -> list[Tensor]:
 def _block(x: Tensor, weights: list[Tensor], heads: int) -> list[Tensor]:
     x, w = x.contiguous(), Weights(*(weight.contiguous() for weight in weights))
     a = Activations(*_allocate(x, weights, heads))
-    _launch("before_attention", x, x, *w[:4], a.first_normed, a.qkv)
+    _launch("before_attention", x, x, w.vectors, w.qkv, a.first_normed, a.qkv)
     attention.forward(a.qkv, a.mixed, a.lse, heads)
-    _launch("after_attention", x, x, a.mixed, *w[4:], a.middle, a.second_normed, a.out, hidden=w.widen.shape[1])
+    _launch("after_attention", x, x, a.mixed, w.vectors, *w[2:], a.middle, a.second_normed, a.out, hidden=w.widen.shape[1])
     return list(a)
 
 
 def _allocate_gradients(dout: Tensor, x: Tensor, weights: list[Tensor], saved: list[Tensor]) -> list[Tensor]:
     w, members = Weights(*weights), len(x)
     shared = [x.new_empty(members, SHARES, *weight.shape[1:]) for weight in (w.widen, w.widen_bias, w.narrow)]
-    sums = x.new_empty(members, _tiles(x), tokenwise.SUM_ROWS.value, x.shape[3])
+    sums = x.new_empty(members, _tiles(x), tokenwise.ROWS_IN_ALL.value, x.shape[3])
     return [x.new_empty(x.shape), sums, w.qkv.new_empty(w.qkv.shape), w.project.new_empty(w.project.shape), *shared]
 
 
@@ -101,14 +95,14 @@ def _block_backward(dout: Tensor, x: Tensor, weights: list[Tensor], saved: list[
     dx, sums, dqkv_weight, dproject, *dmlp = results
     mlp, hidden = (w.widen, w.widen_bias, w.narrow), w.widen.shape[1]
     dmiddle, (dout_low, dmiddle_low, dmixed) = torch.empty_like(x), (torch.empty_like(a.mixed) for _ in range(3))
-    inputs = (dout.contiguous(), a.middle, a.second_normed, w.project, w.second_gain, *mlp)
+    inputs = (dout.contiguous(), a.middle, a.second_normed, w.vectors, w.project, *mlp)
     _launch("after_attention_backward", x, *inputs, dout_low, dmiddle, dmiddle_low, dmixed, sums, hidden=hidden)
     grid = (hidden // LAUNCH["mlp_weight_gradients"][1], len(x), SHARES)
     _launch("mlp_weight_gradients", x, dout_low, a.second_normed, *mlp, *dmlp, SHARES, hidden=hidden, grid=grid)
     torch.bmm(dmiddle_low.flatten(1, 2).mT, a.mixed.flatten(1, 2), out=dproject)
     dqkv = attention.backward(a.qkv, a.mixed, a.lse, dmixed)
     torch.bmm(dqkv.flatten(1, 2).mT, a.first_normed.flatten(1, 2), out=dqkv_weight)
-    _launch("before_attention_backward", x, x, w.first_gain, w.qkv, dqkv, dmiddle, dx, sums)
+    _launch("before_attention_backward", x, x, w.vectors, w.qkv, dqkv, dmiddle, dx, sums)
     return results
 
 
@@ -121,11 +115,7 @@ def _gradients(ctx: Any, doutputs: list[Tensor]) -> tuple[Tensor, list[Tensor], 
     x, *rest = ctx.saved_tensors
     count = len(Weights._fields)
     dx, sums, dqkv, dproject, *dmlp = _block_backward(doutputs[0], x, rest[:count], rest[count:])
-    gain, shift, qkv, project, second_gain, second_shift, narrow = (
-        part.flatten(1) for part in sums.sum(1).split([1, 1, 3, 1, 1, 1, 1], 1)
-    )
-    mlp = (shares.sum(1) for shares in dmlp)
-    return dx, [gain, shift, dqkv, qkv, dproject, project, second_gain, second_shift, *mlp, narrow], None
+    return dx, [sums.sum(1).flatten(1), dqkv, dproject, *(shares.sum(1) for shares in dmlp)], None
 
 
 _block.register_fake(_allocate)
@@ -134,8 +124,14 @@ _block.register_autograd(_gradients, setup_context=_save)
 fold_vmap_into_members(_block)
 
 
+def gather(parameters: list[Tensor], dtype: torch.dtype) -> Weights:
+    """From `Block.parameters()`, for one member."""
+    gain, shift, qkv, qkv_bias, project, bias, gain2, shift2, widen, widen_bias, narrow, last_bias = parameters
+    vectors = torch.cat([gain, shift, qkv_bias, bias, gain2, shift2, last_bias])
+    weights = vectors, qkv.to(dtype), project.to(dtype), widen.to(dtype), widen_bias, narrow.to(dtype)
+    return Weights(*(weight[None] for weight in weights))
+
+
 def block(x: Tensor, parameters: list[Tensor], heads: int) -> Tensor:
     """`Block.forward` on (batch, frames, width)."""
-    dtype = compute_dtype(x)
-    weights = [(weight.to(dtype) if weight.ndim == 2 else weight)[None] for weight in parameters]
-    return _block(x.float()[None], weights, heads)[0].squeeze(0)
+    return _block(x.float()[None], list(gather(parameters, compute_dtype(x))), heads)[0].squeeze(0)

@@ -15,7 +15,7 @@ from skeletal.kernels.packing import fold_vmap_into_members
 
 UNIT_MULTIPLE = 16  # so that rows are aligned for wide loads
 ROWS = tl.constexpr(16)
-LAUNCH = {"forward": (8, 2), "backward": (8, 2)}  # warps and pipeline stages
+LAUNCH = {"forward": (8, 3), "backward": (4, 3)}  # warps and pipeline stages
 
 
 @triton.jit

@@ -16,7 +16,7 @@ def fold_vmap_into_members(operator: CustomOpDef) -> None:
             if not isinstance(value, Tensor):
                 return value
             leading = value.expand(info.batch_size, *value.shape) if dim is None else value.movedim(dim, 0)
-            return leading.flatten(0, 1)
+            return leading.flatten(0, 1).contiguous()
 
         results = operator(*map(fold, arguments, dims))
         return [result.unflatten(0, (info.batch_size, -1)) for result in results], [0] * len(results)

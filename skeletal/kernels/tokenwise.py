@@ -3,15 +3,15 @@
 reaches memory: the backward pass computes it again.
 
 Program (tile, member) takes R of a member's N tokens, of width D. The hidden layer, of width F, goes by in chunks
-of C. Matrices are (outputs, inputs), as in `nn.Linear`. Gradients of vectors leave as one partial sum per tile,
-in SUMS (members, tiles, 9, D), whose rows the constants below name.
+of C. Matrices are (outputs, inputs), as in `nn.Linear`. The block's vectors of width D come as the rows of VECTORS
+(members, 9, D), which the constants below name. Their gradients leave as partial sums, in SUMS (members, tiles, 9, D).
 """
 
 import triton
 import triton.language as tl
 
 EPSILON = tl.constexpr(1e-5)
-FIRST_NORM, QKV_BIAS, PROJECT_BIAS, SECOND_NORM, NARROW_BIAS, SUM_ROWS = map(tl.constexpr, (0, 2, 5, 6, 8, 9))
+FIRST_NORM, QKV_BIAS, PROJECT_BIAS, SECOND_NORM, NARROW_BIAS, ROWS_IN_ALL = map(tl.constexpr, (0, 2, 5, 6, 8, 9))
 
 
 @triton.jit
@@ -27,6 +27,17 @@ def _vector(start, first, WIDTH: tl.constexpr):
 
 
 @triton.jit
+def _row(VECTORS, row, D: tl.constexpr):
+    return _vector(VECTORS, (tl.program_id(1) * ROWS_IN_ALL + row) * D, D)
+
+
+@triton.jit
+def _normalise(x, VECTORS, row):
+    standard, _ = _standardise(x)
+    return standard * _row(VECTORS, row, x.shape[1]) + _row(VECTORS, row + 1, x.shape[1])
+
+
+@triton.jit
 def _tile(start, STRIDE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
     return start + tl.arange(0, ROWS)[:, None] * STRIDE + tl.arange(0, COLUMNS)[None, :]
 
@@ -34,7 +45,7 @@ def _tile(start, STRIDE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr
 @triton.jit
 def _keep_sum(SUMS, row, value):
     tile = tl.program_id(1).to(tl.int64) * tl.num_programs(0) + tl.program_id(0)
-    tl.store(SUMS + (tile * SUM_ROWS + row) * value.shape[1] + tl.arange(0, value.shape[1]), tl.sum(value, 0))
+    tl.store(SUMS + (tile * ROWS_IN_ALL + row) * value.shape[1] + tl.arange(0, value.shape[1]), tl.sum(value, 0))
 
 
 @triton.jit
@@ -45,11 +56,11 @@ def _standardise(x):
 
 
 @triton.jit
-def _norm_backward(x, dnormed, gain, SUMS, row):
+def _norm_backward(x, dnormed, VECTORS, SUMS, row):
     standard, inverse = _standardise(x)
     _keep_sum(SUMS, row, dnormed * standard)
     _keep_sum(SUMS, row + 1, dnormed)
-    d = dnormed * gain
+    d = dnormed * _row(VECTORS, row, x.shape[1])
     return inverse * (d - (tl.sum(d, 1)[:, None] + standard * tl.sum(d * standard, 1)[:, None]) / x.shape[1])
 
 
@@ -71,21 +82,20 @@ def _mlp_chunk(WIDEN, WIDEN_BIAS, NARROW, member, first, D: tl.constexpr, F: tl.
 
 
 @triton.jit
-def before_attention(X, GAIN, SHIFT, WEIGHT, BIAS, NORMED, QKV, N: tl.constexpr, D: tl.constexpr, R: tl.constexpr):
+def before_attention(X, VECTORS, WEIGHT, NORMED, QKV, N: tl.constexpr, D: tl.constexpr, R: tl.constexpr):
     member, column = tl.program_id(1), tl.arange(0, D)[None, :]
     token, inside = _tokens(member, tl.program_id(0) * R, N, R)
-    standard, _ = _standardise(tl.load(X + token * D + column, inside, 0.0))
-    normed = (standard * _vector(GAIN, member * D, D) + _vector(SHIFT, member * D, D)).to(NORMED.dtype.element_ty)
+    normed = _normalise(tl.load(X + token * D + column, inside, 0.0), VECTORS, FIRST_NORM).to(NORMED.dtype.element_ty)
     tl.store(NORMED + token * D + column, normed, inside)
     for part in tl.static_range(3):
         weight = tl.load(_tile(WEIGHT + (member * 3 + part) * D * D, D, D, D))
-        value = tl.dot(normed, tl.trans(weight)) + _vector(BIAS, (member * 3 + part) * D, D)
+        value = tl.dot(normed, tl.trans(weight)) + _row(VECTORS, QKV_BIAS + part, D)
         tl.store(QKV + (token * 3 + part) * D + column, value, inside)
 
 
 @triton.jit
 def before_attention_backward(
-    X, GAIN, WEIGHT, DQKV, DMIDDLE, DX, SUMS, N: tl.constexpr, D: tl.constexpr, R: tl.constexpr
+    X, VECTORS, WEIGHT, DQKV, DMIDDLE, DX, SUMS, N: tl.constexpr, D: tl.constexpr, R: tl.constexpr
 ):
     member, column = tl.program_id(1), tl.arange(0, D)[None, :]
     token, inside = _tokens(member, tl.program_id(0) * R, N, R)
@@ -95,25 +105,24 @@ def before_attention_backward(
         _keep_sum(SUMS, QKV_BIAS + part, d.to(tl.float32))
         dnormed = tl.dot(d, tl.load(_tile(WEIGHT + (member * 3 + part) * D * D, D, D, D)), dnormed)
     at = token * D + column
-    dx = _norm_backward(tl.load(X + at, inside, 0.0), dnormed, _vector(GAIN, member * D, D), SUMS, FIRST_NORM)
+    dx = _norm_backward(tl.load(X + at, inside, 0.0), dnormed, VECTORS, SUMS, FIRST_NORM)
     tl.store(DX + at, dx + tl.load(DMIDDLE + at, inside, 0.0), inside)
 
 
 @triton.jit
 def after_attention(
-    X, MIXED, PROJECT, BIAS, GAIN, SHIFT, WIDEN, WIDEN_BIAS, NARROW, LAST_BIAS, MIDDLE, NORMED, OUT,
+    X, MIXED, VECTORS, PROJECT, WIDEN, WIDEN_BIAS, NARROW, MIDDLE, NORMED, OUT,
     N: tl.constexpr, D: tl.constexpr, F: tl.constexpr, C: tl.constexpr, R: tl.constexpr,
 ):  # fmt: skip
     member = tl.program_id(1)
     token, inside = _tokens(member, tl.program_id(0) * R, N, R)
     at = token * D + tl.arange(0, D)[None, :]
     projected = tl.dot(tl.load(MIXED + at, inside, 0.0), tl.trans(tl.load(_tile(PROJECT + member * D * D, D, D, D))))
-    middle = projected + _vector(BIAS, member * D, D) + tl.load(X + at, inside, 0.0)
+    middle = projected + _row(VECTORS, PROJECT_BIAS, D) + tl.load(X + at, inside, 0.0)
     tl.store(MIDDLE + at, middle, inside)
-    standard, _ = _standardise(middle)
-    normed = (standard * _vector(GAIN, member * D, D) + _vector(SHIFT, member * D, D)).to(NORMED.dtype.element_ty)
+    normed = _normalise(middle, VECTORS, SECOND_NORM).to(NORMED.dtype.element_ty)
     tl.store(NORMED + at, normed, inside)
-    out = middle + _vector(LAST_BIAS, member * D, D)
+    out = middle + _row(VECTORS, NARROW_BIAS, D)
     for first in range(0, F, C):
         widen, bias, narrow = _mlp_chunk(WIDEN, WIDEN_BIAS, NARROW, member, first, D, F, C)
         hidden, _slope = _gelu(tl.dot(normed, tl.trans(widen)) + bias)
@@ -123,7 +132,7 @@ def after_attention(
 
 @triton.jit
 def after_attention_backward(
-    DOUT, MIDDLE, NORMED, PROJECT, GAIN, WIDEN, WIDEN_BIAS, NARROW, DOUT_LOW, DMIDDLE, DMIDDLE_LOW, DMIXED, SUMS,
+    DOUT, MIDDLE, NORMED, VECTORS, PROJECT, WIDEN, WIDEN_BIAS, NARROW, DOUT_LOW, DMIDDLE, DMIDDLE_LOW, DMIXED, SUMS,
     N: tl.constexpr, D: tl.constexpr, F: tl.constexpr, C: tl.constexpr, R: tl.constexpr,
 ):  # fmt: skip
     """The LOW outputs are copies in the products' precision, for the matrices' gradients."""
@@ -139,8 +148,7 @@ def after_attention_backward(
         widen, bias, narrow = _mlp_chunk(WIDEN, WIDEN_BIAS, NARROW, member, first, D, F, C)
         _hidden, slope = _gelu(tl.dot(normed, tl.trans(widen)) + bias)
         dnormed = tl.dot((tl.dot(low, narrow) * slope).to(normed.dtype), widen, dnormed)
-    middle, gain = tl.load(MIDDLE + at, inside, 0.0), _vector(GAIN, member * D, D)
-    dmiddle = dout + _norm_backward(middle, dnormed, gain, SUMS, SECOND_NORM)
+    dmiddle = dout + _norm_backward(tl.load(MIDDLE + at, inside, 0.0), dnormed, VECTORS, SUMS, SECOND_NORM)
     _keep_sum(SUMS, PROJECT_BIAS, dmiddle)
     dmiddle_low = dmiddle.to(normed.dtype)
     tl.store(DMIDDLE + at, dmiddle, inside)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
+import safetensors.torch
 import torch
 
 from skeletal.keys import derive
@@ -46,6 +47,24 @@ class Lane:
     def load(self, place: int, member: Member) -> None:
         self.state.load(place, member.method)
         self.generator.manual_seed(derive(member.key, "generator"))
+
+    def save(self, place: int, member: Member) -> bytes:
+        """A checkpoint. Batches and draws follow from the step's number, so they need no state."""
+        tensors = self.state.of_member(place) | {
+            "step": torch.tensor(member.step),
+            "seconds": torch.tensor(member.seconds),
+            "sums": torch.from_numpy(member.sums),
+            f"generator.{self.generator.device.type}": self.generator.get_state(),
+        }
+        return safetensors.torch.save({name: tensor.to("cpu", copy=True) for name, tensor in tensors.items()})
+
+    def resume(self, place: int, member: Member, checkpoint: bytes) -> None:
+        saved = safetensors.torch.load(checkpoint)
+        for name, tensor in self.state.of_member(place).items():
+            tensor.copy_(saved[name])
+        member.step, member.seconds, member.sums = int(saved["step"]), float(saved["seconds"]), saved["sums"].numpy()
+        if (state := saved.get(f"generator.{self.generator.device.type}")) is not None:
+            self.generator.set_state(state)
 
     def run(self, steps: int) -> None:
         """Runs steps without a captured graph."""

@@ -2,7 +2,7 @@
 
 import time
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import torch
@@ -18,10 +18,11 @@ from skeletal.training.member import Member, initial_method, shape_of
 from skeletal.training.optimizer import Rule
 from skeletal.training.step import Step
 from skeletal.training.tactics import MAX_STREAMS, Tactics
-from skeletal.training.trial import Advanced, Event, Failed, Finished, Remark, Trial
+from skeletal.training.trial import Advanced, Checkpoint, Event, Failed, Finished, Remark, Resumed, Trial
 
 # The host plans a stretch of steps, then leaves the device alone until they are done.
 STRETCH_SECONDS, FIRST_STRETCH = 0.5, 4
+CHECKPOINT_SECONDS = 240.0
 
 
 def cause_of(error: BaseException) -> str:
@@ -81,23 +82,35 @@ class Pack:
                 for lane in self.lanes:
                     lane.capture()
 
-    def train(self, trials: Sequence[Trial]) -> Iterator[Event]:
+    def train(
+        self, trials: Sequence[Trial], checkpoints: Mapping[str, bytes] = {}, every: float = CHECKPOINT_SECONDS
+    ) -> Iterator[Event]:
+        """Trials with one of `checkpoints` go on from it. Those still running yield a new one `every` so many seconds."""
         yield from self.remarks
         waiting = sorted(trials, key=lambda trial: trial.steps)
         members: list[Member | None] = [None] * self.tactics.slots
+        saved_at = [0.0] * len(members)
         while waiting or any(members):
             for slot in range(len(members)):
                 if waiting and not members[slot]:
-                    members[slot] = self._admit(slot, waiting.pop())
+                    admitted = members[slot] = self._admit(slot, waiting.pop(), checkpoints)
+                    saved_at[slot] = time.monotonic()
+                    if admitted.step:
+                        yield Resumed(admitted.trial.id, admitted.step)
             yield self._advance(members)
             for slot, member in enumerate(members):
                 if member and not member.remaining:
                     members[slot] = None
                     yield self._finish(slot, member)
+                elif member and time.monotonic() - saved_at[slot] >= every:
+                    saved_at[slot] = time.monotonic()
+                    yield Checkpoint(member.trial.id, self.lanes[slot // self.width].save(slot % self.width, member))
 
-    def _admit(self, slot: int, trial: Trial) -> Member:
-        member = Member(trial, self.shape)
-        self.lanes[slot // self.width].load(slot % self.width, member)
+    def _admit(self, slot: int, trial: Trial, checkpoints: Mapping[str, bytes]) -> Member:
+        member, lane = Member(trial, self.shape), self.lanes[slot // self.width]
+        lane.load(slot % self.width, member)
+        if trial.id in checkpoints:
+            lane.resume(slot % self.width, member, checkpoints[trial.id])
         return member
 
     def _advance(self, members: Sequence[Member | None]) -> Advanced:
@@ -112,7 +125,7 @@ class Pack:
             member.record(log[slot], seconds / len(busy))
         if steps == self.stretch or seconds > STRETCH_SECONDS:
             self.stretch = max(1, min(int(steps * STRETCH_SECONDS / seconds), self.feed.capacity))
-        return Advanced(steps * len(busy))
+        return Advanced(tuple(member.trial.id for member in busy.values()), steps)
 
     def _run(self, lanes: list[Lane], steps: int) -> Floats:
         for lane in lanes:
@@ -134,7 +147,7 @@ class Pack:
             scores = score(method, trial, self.windows, self.device)
         except Exception as error:
             return failure(trial, error)
-        diverged = not member.finite or any((result.predictions < 0).any() for result in scores)
+        diverged = not member.finite or any(result.undefined for result in scores)
         precision = "bf16" if self.tactics.bf16 else "fp32"
         device = device_name(self.device)
         return Finished(trial.id, scores, diverged, device, precision, member.seconds, curve, to_bytes(method))

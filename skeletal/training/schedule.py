@@ -28,9 +28,11 @@ class Shuffler:
     def __init__(self, trial: Trial) -> None:
         self.train, self.batch = trial.fold.train, trial.settings.batch_size
         self.endless = math.isinf(trial.settings.ratio)
-        self.size = len(self.train) * (1 if self.endless else int(trial.settings.ratio) + 1)
+        self.size = round(len(self.train) * (1 if self.endless else trial.settings.ratio + 1))
         self.key = derive(trial.key, "order")
-        self.random = np.random.RandomState()  # NumPy keeps this generator's stream the same in every version
+        self.random = np.random.RandomState(self.key)  # NumPy keeps this generator's stream the same in every version
+        if self.size % len(self.train):  # a fractional ratio: its last copy is of a random part of the windows
+            self.train = self.random.permutation(self.train)
         self.latest = (-1, self.train)
 
     def _order(self, epoch: int) -> Ints:

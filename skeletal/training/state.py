@@ -33,6 +33,12 @@ class State(NamedTuple):
             state.load(member, module)
         return state
 
+    def of_member(self, member: int) -> dict[str, Tensor]:
+        """Views of all that one member has here."""
+        stacked = {"weights": self.weights, "first": self.moments[0], "second": self.moments[1]}
+        stacked |= {f"carried.{name}": tensor for name, tensor in self.carried.items()}
+        return {name: tensor[member] for name, tensor in stacked.items()}
+
     def named_weights(self, module: nn.Module) -> dict[str, Tensor]:
         """Views (members, *shape) under the names that `module` gives its parameters."""
         trained = _trained(module)

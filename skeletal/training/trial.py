@@ -57,6 +57,10 @@ class Score:
     predictions: Ints  # -1 where the model's output is not finite
     confidence: Floats
 
+    @property
+    def undefined(self) -> bool:
+        return bool((self.predictions < 0).any())
+
 
 @dataclass(frozen=True)
 class Finished:
@@ -77,9 +81,22 @@ class Failed(NamedTuple):
 
 
 class Advanced(NamedTuple):
-    """Steps taken since the last report, summed over the pack's trials."""
+    """Steps that some trials have each taken since the last report."""
 
+    trial_ids: tuple[str, ...]
     steps: int
+
+
+class Checkpoint(NamedTuple):
+    """A trial in mid-training, from which it goes on to the very result it would have reached."""
+
+    trial_id: str
+    content: bytes  # safetensors
+
+
+class Resumed(NamedTuple):
+    trial_id: str
+    step: int
 
 
 class Remark(NamedTuple):
@@ -88,4 +105,4 @@ class Remark(NamedTuple):
     text: str
 
 
-Event = Finished | Failed | Advanced | Remark
+Event = Finished | Failed | Advanced | Checkpoint | Resumed | Remark

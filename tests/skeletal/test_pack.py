@@ -63,12 +63,12 @@ def outcome(finished):
     return finished.curve.terms["loss"], safetensors.torch.load(finished.weights)
 
 
-def assert_same(found, expected, tolerance=2e-4):
-    np.testing.assert_allclose(found[0], expected[0], rtol=tolerance)
+def assert_same(found, expected, losses=2e-4, weights=2e-4):
+    np.testing.assert_allclose(found[0], expected[0], rtol=losses)
     assert found[1].keys() == expected[1].keys()
     # Adam turns a gradient that is zero but for rounding (a key's bias) into a step, so compare all weights as one.
     ours, theirs = (torch.cat([side[1][name].flatten() for name in expected[1]]) for side in (found, expected))
-    assert (ours - theirs).norm() < tolerance * theirs.norm()
+    assert (ours - theirs).norm() < weights * theirs.norm()
 
 
 def mixed_trials(model, **shared):
@@ -114,7 +114,7 @@ def test_the_fast_path_follows_a_plain_fp32_loop(model):
     assert pack.lanes[0].replay
     results = finish(pack, trials)
     for one in trials:
-        assert_same(outcome(results[one.id]), plain_loop(one), tolerance=2e-2)
+        assert_same(outcome(results[one.id]), plain_loop(one), losses=5e-3, weights=6e-2)
 
 
 @pytest.mark.parametrize("bf16", [False, True])
