@@ -44,7 +44,9 @@ class Settings:
     condition: str = _setting(
         "T0", "T0 as recorded, T1 view-normalised, T2 rotated about z, T3 about the spine.", choices=CONDITIONS
     )
-    ratio: float = _setting(20, "Rotated copies per window under T2 and T3; `inf` draws a new angle at every step.", ge=0)
+    ratio: float = _setting(
+        20, "Rotated copies per window under T2 and T3; `inf` draws a new angle at every step.", ge=0
+    )
 
     epochs: float | None = _setting(100, "Passes over the windows and all their copies.", gt=0, le=1_000_000)
     steps: int | None = _setting(None, "Optimiser steps, in place of `epochs`.", ge=1, le=1_000_000_000)

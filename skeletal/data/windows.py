@@ -52,7 +52,7 @@ def scaling_notes(dataset: Dataset) -> list[Note]:
     return [Note(clip.name, "repaired", reason) for clip in bent]
 
 
-def _normalise(clip: Clip, dataset: Dataset, normalization: str) -> Floats:
+def normalise(clip: Clip, dataset: Dataset, normalization: str) -> Floats:
     centred = centre(clip.positions, dataset.layout)
     if normalization == "centre":
         return centred
@@ -72,7 +72,7 @@ def make_windows(dataset: Dataset, length: int, normalization: str = "head-heigh
     cuts, start = make_cuts(dataset, length), 0
     positions = np.empty((len(cuts.clips), length, *dataset.clips[0].positions.shape[1:]), np.float32)
     for clip in dataset.clips:
-        pieces = cut(_normalise(clip, dataset, normalization), length)
+        pieces = cut(normalise(clip, dataset, normalization), length)
         positions[start : start + len(pieces)] = pieces
         start += len(pieces)
     return Windows(cuts.labels, cuts.clips, positions, len(dataset.classes), dataset.layout)

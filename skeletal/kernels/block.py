@@ -77,7 +77,9 @@ def _block(x: Tensor, weights: list[Tensor], heads: int) -> list[Tensor]:
     a = Activations(*_allocate(x, weights, heads))
     _launch("before_attention", x, x, w.vectors, w.qkv, a.first_normed, a.qkv)
     attention.forward(a.qkv, a.mixed, a.lse, heads)
-    _launch("after_attention", x, x, a.mixed, w.vectors, *w[2:], a.middle, a.second_normed, a.out, hidden=w.widen.shape[1])
+    _launch(
+        "after_attention", x, x, a.mixed, w.vectors, *w[2:], a.middle, a.second_normed, a.out, hidden=w.widen.shape[1]
+    )
     return list(a)
 
 

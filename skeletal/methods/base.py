@@ -36,6 +36,10 @@ class Method(nn.Module):
     def finish(self, windows: Tensor, labels: Tensor, train: Tensor) -> None:
         """Called once after the last step, to fit what needs no gradient on the windows numbered `train`."""
 
+    def features(self, windows: Tensor) -> Tensor:
+        """(batch, frames, joints, 3) as (batch, features)."""
+        raise NotImplementedError
+
     def probabilities(self, windows: Tensor) -> Tensor:
         """(batch, frames, joints, 3) as class probabilities (batch, classes)."""
         raise NotImplementedError

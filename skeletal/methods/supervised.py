@@ -24,5 +24,8 @@ class Supervised(Method):
         target = correct * (1 - self.smoothing) + self.smoothing / log_p.shape[-1]
         return -(target * log_p).sum(-1).mean(), (log_p.argmax(-1) == batch.labels).float().mean()
 
+    def features(self, windows: Tensor) -> Tensor:
+        return self.model.features(windows)
+
     def probabilities(self, windows: Tensor) -> Tensor:
         return self.model(windows).softmax(-1)

@@ -68,7 +68,9 @@ class Runner:
         try:
             tactics = choose(job.trials, shape_of(windows), self.device, job.later_steps)
             slots = min(tactics.slots, most_slots or tactics.slots)
-            events = self._pack(job, windows, replace(tactics, slots=slots)).train(job.trials, job.checkpoints, job.checkpoint_seconds)
+            events = self._pack(job, windows, replace(tactics, slots=slots)).train(
+                job.trials, job.checkpoints, job.checkpoint_seconds
+            )
             for event in events:
                 if isinstance(event, Finished | Failed):
                     del left[event.trial_id]

@@ -1,0 +1,33 @@
+"""Where and when trials run: the CLI, packing, Ray, Optuna, the store, MLflow, statistics and reports.
+
+The names here are the Python API. They load on first use, so that `skelopt --help` imports no heavy library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from orchestrator.analysis.comparison import compare
+    from orchestrator.analysis.results import Results, load_results, study_results
+    from orchestrator.reporting.report import report
+    from orchestrator.sweeping.plan import plan
+    from orchestrator.sweeping.sweep import sweep
+    from skeletal.errors import SkeloptError
+
+__all__ = ["Results", "SkeloptError", "compare", "load_results", "plan", "report", "study_results", "sweep"]
+_HOMES = {
+    "Results": "orchestrator.analysis.results",
+    "SkeloptError": "skeletal.errors",
+    "compare": "orchestrator.analysis.comparison",
+    "load_results": "orchestrator.analysis.results",
+    "plan": "orchestrator.sweeping.plan",
+    "report": "orchestrator.reporting.report",
+    "study_results": "orchestrator.analysis.results",
+    "sweep": "orchestrator.sweeping.sweep",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'orchestrator' has no attribute '{name}'")
+    return getattr(import_module(_HOMES[name]), name)

@@ -1,0 +1,1 @@
+"""From stored trials to means, intervals, comparisons and tables."""

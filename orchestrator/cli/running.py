@@ -1,0 +1,105 @@
+"""Commands about running a study."""
+
+from typing import Annotated
+
+import typer
+
+from orchestrator.cli.options import Data, Datasets, Gpus, Out, Profile, Sets, Study, Sweep, names, say
+
+
+def sweep(
+    study: Study,
+    dataset: Datasets = None,
+    data: Data = None,
+    out: Out = None,
+    sets: Sets = None,
+    profile: Profile = None,
+    address: Annotated[
+        str | None, typer.Option(help="A Ray cluster: `auto` or HOST:PORT. Default: this machine.")
+    ] = None,
+    gpus: Gpus = None,
+    weights_gb: Annotated[float, typer.Option(min=0, help="Disk budget for trained weights.")] = 2.0,
+    checkpoint_seconds: Annotated[float, typer.Option(min=0, help="How often a long trial saves its state.")] = 240,
+) -> None:
+    """Train a study's missing trials, then print its table. Run it again to resume."""
+    from orchestrator.analysis.formats import render
+    from orchestrator.reporting.report import picks_table
+    from orchestrator.sweeping.status import failure_lines
+    from orchestrator.sweeping.sweep import sweep
+    from search_spaces.language.merging import parse_overrides
+
+    try:
+        results = sweep(
+            study,
+            dataset=names(dataset),
+            data=data,
+            out=out,
+            overrides=parse_overrides(sets or ()),
+            profile=profile,
+            address=address,
+            gpus=gpus,
+            weights_gb=weights_gb,
+            checkpoint_seconds=checkpoint_seconds,
+        )
+    except KeyboardInterrupt:
+        say("\nInterrupted. Finished trials are in the store, and the same command finishes the rest.")
+        raise typer.Exit(130) from None
+    if picks := picks_table(results):
+        print("\n" + render(picks, "table"))
+    print("\n" + results.table("table"), flush=True)
+    for path in results.outputs:
+        if path.suffix != ".pdf":
+            say(f"Wrote {path}")
+    if not results.complete:
+        say("\n".join(["The sweep is unfinished. `skelopt status --tracebacks` says more.", *failure_lines(results)]))
+        raise typer.Exit(1)
+
+
+def plan(
+    study: Study,
+    dataset: Datasets = None,
+    data: Data = None,
+    out: Out = None,
+    sets: Sets = None,
+    profile: Profile = None,
+    gpus: Gpus = None,
+    price: Annotated[
+        float | None, typer.Option("--price", "--price-per-hour", min=0, help="Per hour, for all the hardware.")
+    ] = None,
+) -> None:
+    """Show what a sweep would train, and estimate its time and cost."""
+    from orchestrator.sweeping.plan import plan
+    from search_spaces.language.merging import parse_overrides
+
+    overrides = parse_overrides(sets or ())
+    print(
+        plan(
+            study,
+            dataset=names(dataset),
+            data=data,
+            out=out,
+            overrides=overrides,
+            profile=profile,
+            gpus=gpus,
+            price=price,
+        )
+    )
+
+
+def status(
+    study: Annotated[str | None, typer.Argument(help="Default: every study in the store.")] = None,
+    out: Out = None,
+    sweep: Sweep = None,
+    tracebacks: Annotated[bool, typer.Option("--tracebacks", help="Print each failure's traceback.")] = False,
+) -> None:
+    """Show how far a sweep is and what has failed, also while it runs."""
+    from orchestrator.analysis.results import study_results
+    from orchestrator.store.files import Files
+    from orchestrator.store.manifests import stored_studies, sweep_names
+    from orchestrator.sweeping.status import status
+
+    for name in [study] if study else stored_studies(Files(out)):
+        results = study_results(name, out, sweep)
+        print(status(results, tracebacks))
+        if others := [one for one in sweep_names(results.files, results.study.name) if one != results.manifest.name]:
+            print(f"  other sweeps: {', '.join(others)}")

@@ -1,0 +1,53 @@
+"""What skelopt reads from and sets in the process's environment."""
+
+import os
+import platform
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cache
+from importlib import metadata
+from pathlib import Path
+
+DEFAULT_OUT = "skelopt-results"
+_PASSWORD = re.compile(r"(?<=://)[^/\s@]*:[^/\s]*@|(?<=[?&])\w*(?:password|secret|token|key)\w*=[^&\s]+", re.I)
+
+
+def data_root(given: str | Path | None) -> Path | None:
+    root = given or os.environ.get("SKELOPT_DATA")
+    return Path(root).expanduser().absolute() if root else None
+
+
+def out_root(given: str | Path | None) -> str:
+    return str(given or os.environ.get("SKELOPT_OUT") or DEFAULT_OUT)
+
+
+def redact(text: object) -> str:
+    """The text without the credentials of any address in it."""
+    return _PASSWORD.sub(lambda found: "***@" if found[0].endswith("@") else "***", str(text))
+
+
+@cache
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in ("skelopt", "torch", "numpy", "ray", "optuna", "mlflow", "pyarrow"):
+        try:
+            found[name] = metadata.version(name)
+        except metadata.PackageNotFoundError:
+            found[name] = "not installed"
+    return found
+
+
+@contextmanager
+def variables(values: Mapping[str, str]) -> Iterator[None]:
+    """Sets environment variables for a while."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

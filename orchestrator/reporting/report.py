@@ -1,0 +1,84 @@
+"""`skelopt report`: one HTML page that needs nothing beside it."""
+
+import base64
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import yaml
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from orchestrator.analysis.comparison import comparison_table
+from orchestrator.analysis.formats import Table, show
+from orchestrator.analysis.notes import describe, warnings
+from orchestrator.analysis.results import Results
+from orchestrator.analysis.tables import results_table
+from orchestrator.environment import data_root
+from orchestrator.reporting.drawing import draw_figures, publish
+from orchestrator.reporting.figures import IN_EVERY_REPORT
+from orchestrator.sweeping.status import failures
+from skeletal.errors import SkeloptError
+
+MOST_ROWS = 500
+
+
+def picks_table(results: Results) -> Table | None:
+    """What each search picked."""
+    if not results.study.search:
+        return None
+    space, axes, body = list(results.study.search.space), results.varying(), []
+    for arm in results.arms:
+        for search in arm.record.searches:
+            best = max((one.score or 0 for one in search.candidates if one.state == "complete"), default=None)
+            pruned = sum(one.state == "pruned" for one in search.candidates)
+            where = [describe(arm.labels, axes)] * bool(axes) + [
+                "all data" if search.fold is None else str(search.fold)
+            ]
+            values = [show(search.pick[name]) if search.pick else "" for name in space]
+            body.append(
+                [*where, *values, "" if best is None else f"{100 * best:.1f}", f"{pruned}/{len(search.candidates)}"]
+            )
+    header = ["arm"] * bool(axes) + ["outer fold", *space, "validation %", "pruned"]
+    notes = ["The pick on all data is the one to ship. Its validation score is optimistic; report the nested score."]
+    return Table("The searches' picks", header, body, 1 + bool(axes), [], notes)
+
+
+def _tables(results: Results) -> list[Table]:
+    tables = [results_table(results), picks_table(results)]
+    with suppress(SkeloptError):  # a study with nothing to pair
+        tables.append(comparison_table(results))
+    return [table for table in tables if table]
+
+
+def report(results: Results, data: str | Path | None = None, say: Callable[[str], None] = lambda text: None) -> Path:
+    """Writes `report.html` and each figure as PNG and PDF. Only figures of skeletons and features need `data`."""
+    skipped: list[str] = []
+    paths = draw_figures(results, None, skipped.append, [*results.study.figures, *IN_EVERY_REPORT], data_root(data))
+    for line in skipped:
+        say(line)
+    pictures = [path for path in paths if path.suffix != ".pdf"]
+    facts = results.reader.read(
+        "results", ["trial_id", "device", "precision", "versions"], trials=results.manifest.trial_ids()
+    )
+    templates = Environment(
+        loader=PackageLoader("orchestrator.reporting", "."), autoescape=True, undefined=StrictUndefined
+    )
+    page = templates.get_template("report.html").render(
+        manifest=results.manifest,
+        complete=results.complete,
+        warnings=warnings(results),
+        tables=_tables(results),
+        most_rows=MOST_ROWS,
+        figures=[(path.stem, path.suffix[1:], base64.b64encode(path.read_bytes()).decode()) for path in pictures],
+        skipped=skipped,
+        failures=failures(results)[:MOST_ROWS],
+        machines=facts.group_by(["device", "precision", "versions"])
+        .aggregate([("trial_id", "count_distinct")])
+        .to_pylist(),
+        study=yaml.safe_dump(
+            results.study.model_dump(exclude_defaults=True, exclude={"published"}),
+            sort_keys=False,
+            default_flow_style=None,
+        ),
+    )
+    return publish(results, "report.html", page.encode())

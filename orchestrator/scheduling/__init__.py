@@ -1,0 +1,1 @@
+"""Cutting trials into packs, and running them through Ray Tune."""

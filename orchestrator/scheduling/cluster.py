@@ -1,0 +1,99 @@
+"""Connecting to Ray: an embedded one that stays on loopback, or the cluster at an address."""
+
+import logging
+import os
+import secrets
+import subprocess
+import sys
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from orchestrator.environment import redact, variables
+from orchestrator.scheduling import janitor
+from skeletal.errors import SkeloptError
+
+PACKAGES = ("orchestrator", "search_spaces", "skeletal")
+LONGEST_TEMPORARY_FOLDER = 18  # Ray's socket paths must fit in 107 bytes
+
+QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_AIR_NEW_OUTPUT": "0",
+    "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
+    "TUNE_DISABLE_SIGINT_HANDLER": "1",
+    "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
+    "TUNE_GLOBAL_CHECKPOINT_S": "1000000",  # a sweep resumes from the store
+}
+# glibc otherwise returns a step's tensors to the kernel, and takes page faults to get them back.
+WORKER = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_TOP_PAD_": str(2**26)}
+# Ray keeps the first token that a process loads, so all of a process's sweeps share one.
+LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+_INIT: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
+
+
+@contextmanager
+def swept_up() -> Iterator[tuple[Path, dict[str, str]]]:
+    """A temporary folder, and the mark for processes. Neither outlives this one."""
+    short = len(tempfile.gettempdir()) <= LONGEST_TEMPORARY_FOLDER or os.name == "nt"
+    folder, value = tempfile.mkdtemp(prefix="skelopt", dir=None if short else "/tmp"), secrets.token_hex(16)
+    command = [sys.executable, "-P", janitor.__file__, value, folder]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
+        yield Path(folder), {janitor.MARK: value}
+
+
+def local_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def local_gpus() -> int:
+    """Those that this PyTorch can use, which Ray's own count ignores."""
+    import torch
+
+    return torch.cuda.device_count()
+
+
+def _start_local(folder: Path, mark: dict[str, str]) -> None:
+    import ray
+    from ray._private import node, ray_constants
+
+    # The constant covers a program that imported Ray before us. The dashboard's process asks cloud metadata
+    # addresses where it is even when the dashboard is off, so it is not started at all.
+    no_dashboard = mock.patch.object(node.Node, "start_api_server")
+    with variables(mark | WORKER), no_dashboard, mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+        cpus = min(local_cpus(), ray._private.utils.get_num_cpus())  # Ray's count heeds a container's quota
+        ray.init("local", num_cpus=cpus, num_gpus=local_gpus(), include_dashboard=False, _temp_dir=str(folder), **_INIT)
+
+
+def _join(address: str) -> None:
+    import ray
+
+    # The workers get this very code, so the cluster needs only the libraries.
+    code = [str(Path(__file__).parents[2] / package) for package in PACKAGES]
+    try:
+        ray.init(address, runtime_env={"py_modules": code, "env_vars": WORKER, "excludes": ["__pycache__"]}, **_INIT)
+    except (OSError, ValueError, ray.exceptions.RayError) as error:
+        raise SkeloptError(f"Cannot join the Ray cluster at {redact(address)}: {redact(error)}") from error
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[Path]:
+    """Yields a temporary folder. A Ray that the calling program has started is used, and left running."""
+    ours = not ("ray" in sys.modules and sys.modules["ray"].is_initialized())
+    with ExitStack() as stack:
+        stack.enter_context(variables(QUIET | (LOOPBACK if ours and not address else {})))
+        stack.enter_context(warnings.catch_warnings(action="ignore"))
+        folder, mark = stack.enter_context(swept_up())
+        import ray
+
+        logger = logging.getLogger("ray")
+        stack.callback(logger.setLevel, logger.level)
+        logger.setLevel(logging.CRITICAL)
+        if ours:
+            stack.callback(ray.shutdown)
+            _join(address) if address else _start_local(folder, mark)
+        yield folder

@@ -1,0 +1,126 @@
+"""Hands out packs and takes in what they report. It knows nothing of Ray."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+
+from orchestrator.scheduling.backlog import CPU_STEP_OVERHEAD, Backlog, Capacity
+from orchestrator.sweeping.ledger import Ledger
+from orchestrator.sweeping.progress import Tally
+from search_spaces.trials.catalog import Catalog
+from skeletal.settings import Settings
+from skeletal.training.pack import CHECKPOINT_SECONDS
+from skeletal.training.runner import Job
+from skeletal.training.trial import Advanced, Checkpoint, Event, Failed, Finished, Remark, Resumed, Trial, signature
+
+# A trial is given up after this many lost workers in a row, with no checkpoint or finished trial in between.
+MAX_LOSSES = 4
+# When this many arms of a signature fail in one way and none has finished, the rest would too.
+ARMS_THAT_PROVE_A_BUG = 3
+
+
+class Dispatcher:
+    """`rounds` yields lists of trials. It is asked for the next once all of the last have ended."""
+
+    def __init__(
+        self, rounds: Iterator[list[Trial]], catalog: Catalog, ledger: Ledger, tally: Tally, say: Callable[[str], None]
+    ) -> None:
+        self.rounds, self.catalog, self.ledger, self.tally, self.say = rounds, catalog, ledger, tally, say
+        self.checkpoint_seconds = CHECKPOINT_SECONDS
+        self.backlog = Backlog(self._work)
+        self.running: dict[str, dict[str, Trial]] = {}
+        self.failures: dict[str, Failed] = {}
+        self._steps_left: dict[str, int] = {}
+        self._losses: Counter[str] = Counter()
+        self._healthy: set[tuple[object, ...]] = set()
+        self._failing: dict[tuple[tuple[object, ...], str], set[Settings]] = {}
+
+    def _work(self, trial: Trial) -> float:
+        return self.catalog.work(trial.settings) + CPU_STEP_OVERHEAD
+
+    def has_work(self) -> bool:
+        """Whether anything waits or runs. Moves on to the next round that the store lacks something of."""
+        while not self.backlog and not self.running:
+            if (trials := next(self.rounds, None)) is None:
+                return False
+            missing = [trial for trial in self.ledger.missing(trials) if trial.id not in self.failures]
+            self.tally.meet({trial.id for trial in trials}, {trial.id for trial in missing})
+            self._enqueue(missing)
+        return True
+
+    def _enqueue(self, trials: list[Trial]) -> None:
+        self.backlog.add(trials)
+        for trial in trials:
+            steps = 0 if self.ledger.only_needs_scoring(trial) else trial.steps
+            self.tally.add_work((steps - self._steps_left.get(trial.id, 0)) * self._work(trial))
+            self._steps_left[trial.id] = steps
+
+    def start(self, pack: str, capacity: Capacity) -> Job:
+        trials, later_steps = self.backlog.cut(capacity, len(self.running))
+        self.running[pack] = {trial.id: trial for trial in trials}
+        ledger = self.ledger
+        weights = {t.id: found for t in trials if ledger.only_needs_scoring(t) and (found := ledger.weights.get(t.id))}
+        checkpoints = {trial.id: found for trial in trials if (found := ledger.checkpoints.get(trial.id))}
+        data_key = self.catalog.data_key(trials[0].settings)
+        return Job(trials, data_key, later_steps, weights, checkpoints, self.checkpoint_seconds)
+
+    def receive(self, pack: str, event: Event) -> None:
+        trials = self.running[pack]
+        match event:
+            case Advanced(trial_ids, steps):
+                self.tally.advance(sum(self._spend(trials[trial_id], steps) for trial_id in trial_ids))
+            case Resumed(trial_id, step):
+                self.tally.work_left -= self._spend(trials[trial_id], step)
+            case Checkpoint(trial_id, content):
+                self.ledger.checkpoints.put(trial_id, content)
+                del self._losses[trial_id]
+            case Remark(text):
+                self.say(text)
+            case Finished():
+                self._finish(trials.pop(event.trial_id), event)
+                for trial_id in self._losses.keys() & trials.keys():
+                    del self._losses[trial_id]
+            case Failed():
+                trial = trials.pop(event.trial_id)
+                self._fail(trial, event)
+                self._give_up_if_shared(trial, event)
+
+    def _spend(self, trial: Trial, steps: int) -> float:
+        steps = min(steps, self._steps_left[trial.id])
+        self._steps_left[trial.id] -= steps
+        return steps * self._work(trial)
+
+    def _finish(self, trial: Trial, result: Finished) -> None:
+        self.ledger.record(trial, self.catalog.dataset(trial.settings.dataset), result)
+        self._healthy.add(signature(trial.settings))
+        self.tally.done += 1
+        self.tally.work_left -= self._steps_left.pop(trial.id) * self._work(trial)
+
+    def _fail(self, trial: Trial, failure: Failed) -> None:
+        self.ledger.record_failure(trial, failure)
+        self.failures[trial.id] = failure
+        self.tally.failed += 1
+        self.tally.work_left -= self._steps_left.pop(trial.id) * self._work(trial)
+        self.say(f"A {trial.settings.model} trial on {trial.settings.dataset} failed: {failure.cause}")
+
+    def _give_up_if_shared(self, trial: Trial, failure: Failed) -> None:
+        key = signature(trial.settings)
+        arms = self._failing.setdefault((key, failure.cause), set())
+        arms.add(trial.settings)
+        if len(arms) >= ARMS_THAT_PROVE_A_BUG and key not in self._healthy:
+            cause = f"not started, since {len(arms)} arms like it failed with {failure.cause}"
+            for waiting in self.backlog.withdraw(key):
+                self._fail(waiting, Failed(waiting.id, cause, failure.traceback))
+
+    def end(self, pack: str, error: str = "") -> None:
+        """Trials that the pack leaves unfinished were lost with their worker, and run again."""
+        lost = list(self.running.pop(pack).values())
+        self._losses.update(trial.id for trial in lost)
+        again = [trial for trial in lost if self._losses[trial.id] < MAX_LOSSES]
+        if again:
+            self.say("A worker was lost. Its unfinished trials run again.")
+        self._enqueue(again)
+        for trial in lost:
+            if self._losses[trial.id] >= MAX_LOSSES:
+                failure = Failed(trial.id, f"its worker died {MAX_LOSSES} times, perhaps for lack of memory", error)
+                self._fail(trial, failure)
+                self._give_up_if_shared(trial, failure)

@@ -1,0 +1,1 @@
+"""Nested hyperparameter search with Optuna."""

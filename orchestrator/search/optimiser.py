@@ -1,0 +1,110 @@
+"""One search, driven by ask and tell. It sees validation folds only, and goes by generations.
+
+Its course follows from its seed and its scores alone, never from timing. So running it again over the store's
+scores is resuming it, and asking for more candidates extends it.
+"""
+
+import warnings
+from collections.abc import Callable, Generator
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import TrialState
+
+from orchestrator.store.manifests import Candidate, SearchRecord
+from search_spaces.language.model import Range, Search, Values
+from search_spaces.language.values import check_value, is_whole
+from skeletal.errors import SkeloptError
+from skeletal.keys import derive
+from skeletal.training.trial import Trial
+
+KEPT_PERCENTILE = 75.0
+
+
+def distribution(name: str, given: Any, stepped: bool = True) -> BaseDistribution:
+    if isinstance(given, list):
+        return CategoricalDistribution(given)
+    bounds = Range(**given)
+    if not stepped:
+        return FloatDistribution(bounds.low, bounds.high, bounds.log)
+    if is_whole(name):
+        return IntDistribution(int(bounds.low), int(bounds.high), bounds.log, int(bounds.step or 1))
+    # A ratio is a number of copies unless its step says otherwise.
+    step = bounds.step or (1 if name == "ratio" and not bounds.log else None)
+    return FloatDistribution(bounds.low, bounds.high, bounds.log, step)
+
+
+def _rounded(name: str, value: Any, among: BaseDistribution) -> Any:
+    """Four digits, so that a pick is a number that a person can type and a table can print."""
+    if isinstance(among, FloatDistribution):
+        value = min(max(float(f"{value:.4g}"), among.low), among.high)
+    return check_value(name, value)
+
+
+@dataclass
+class _Proposal:
+    asked: optuna.Trial
+    values: Values
+    trials: list[Trial]  # one per validation fold; none if the values make no model
+    scores: list[float] = field(default_factory=list)
+    state: str = "complete"
+
+
+def _new_study(search: Search, fold: int | None) -> optuna.Study:
+    seed = derive(search.seed, "search", -1 if fold is None else fold)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        # The constant liar keeps a generation's candidates from all crowding to one spot.
+        tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=search.generation, constant_liar=True)
+    sampler = tpe if search.sampler == "tpe" else optuna.samplers.RandomSampler(seed)
+    pruner = optuna.pruners.PercentilePruner(KEPT_PERCENTILE, n_startup_trials=min(search.generation, 4))
+    return optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
+
+
+def run_search(
+    search: Search,
+    record: SearchRecord,
+    trials_of: Callable[[Values], list[Trial]],
+    score_of: Callable[[Trial], float | None],
+) -> Generator[list[Trial], None, None]:
+    """Yields the trials whose scores it needs next, and fills in `record`. After a failed trial it picks nothing."""
+    study, errors = _new_study(search, record.fold), []
+    space = {name: distribution(name, given) for name, given in search.space.items()}
+    record.candidates, record.pick = [], None
+
+    def propose() -> _Proposal:
+        asked = study.ask(space)
+        values = {name: _rounded(name, asked.params[name], among) for name, among in space.items()}
+        try:
+            return _Proposal(asked, values, trials_of(values))
+        except SkeloptError as error:
+            errors.append(error)
+            return _Proposal(asked, values, [], state="invalid")
+
+    for first in range(0, search.candidates, search.generation):
+        generation = [propose() for _ in range(min(search.generation, search.candidates - first))]
+        for stage in (slice(1), slice(1, None)) if search.prune else (slice(None),):
+            alive = [one for one in generation if one.state == "complete"]
+            yield [trial for one in alive for trial in one.trials[stage]]
+            for one in alive:
+                scores = [score_of(trial) for trial in one.trials[stage]]
+                if None in scores:
+                    return
+                one.scores += [score for score in scores if score is not None]
+                if stage.stop == 1:
+                    one.asked.report(one.scores[0], step=0)
+                    one.state = "pruned" if one.asked.should_prune() else "complete"
+        for one in generation:
+            score = fmean(one.scores) if one.scores else None
+            state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "invalid": TrialState.FAIL}[
+                one.state
+            ]
+            study.tell(one.asked, score if one.state == "complete" else None, state)
+            record.candidates.append(Candidate(values=one.values, score=score, state=one.state))
+    complete = [one for one in record.candidates if one.state == "complete"]
+    if not complete:
+        raise SkeloptError(f"No candidate of the search can be trained. The first: {errors[0]}")
+    record.pick = max(complete, key=lambda one: one.score or 0).values

@@ -1,0 +1,1 @@
+"""The Parquet record of finished trials, and what lies beside it."""

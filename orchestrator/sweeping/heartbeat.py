@@ -1,0 +1,49 @@
+"""A small file that a running sweep keeps fresh, so that `skelopt status` can tell that it lives."""
+
+import json
+import os
+import socket
+import time
+from contextlib import suppress
+from types import TracebackType
+from typing import Self
+
+import psutil
+
+from orchestrator.store.files import Files, StoreError
+from orchestrator.store.manifests import Manifest
+from orchestrator.sweeping.progress import Tally
+
+BEAT_SECONDS, STALE_SECONDS = 3.0, 90.0
+
+
+class Heartbeat:
+    def __init__(self, files: Files, manifest: Manifest) -> None:
+        self.files, self.path = files, f"studies/{manifest.study.name}/{manifest.id}.running"
+        self.sent_at = 0.0
+
+    def _write(self, line: str) -> None:
+        self.sent_at = time.time()
+        beat = {"host": socket.gethostname(), "pid": os.getpid(), "time": self.sent_at, "line": line}
+        self.files.write(self.path, json.dumps(beat).encode())
+
+    def send(self, tally: Tally) -> None:
+        if time.time() - self.sent_at >= BEAT_SECONDS:
+            self._write(tally.line())
+
+    def read(self) -> str | None:
+        """The sweep's progress, if it is running."""
+        with suppress(ValueError, KeyError, TypeError):
+            beat = json.loads(self.files.read(self.path) or b"")
+            dead = beat["host"] == socket.gethostname() and not psutil.pid_exists(beat["pid"])
+            if not dead and time.time() - beat["time"] < STALE_SECONDS:
+                return f"running on {beat['host']} (process {beat['pid']}): {beat['line']}"
+        return None
+
+    def __enter__(self) -> Self:
+        self._write("starting")
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        with suppress(StoreError, OSError):
+            self.files.delete(self.path)

@@ -1,0 +1,103 @@
+"""`skelopt sweep`: train what the store lacks, record it, and draw the study's figures."""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from orchestrator.analysis.results import Results
+from orchestrator.reporting.drawing import draw_figures
+from orchestrator.scheduling.dispatcher import Dispatcher
+from orchestrator.search.shipping import write_tuned_study
+from orchestrator.store.files import Files
+from orchestrator.store.manifests import load_manifest, save_manifest
+from orchestrator.store.tensors import DEFAULT_BUDGET_GB
+from orchestrator.sweeping.heartbeat import Heartbeat
+from orchestrator.sweeping.ledger import Ledger
+from orchestrator.sweeping.prepare import Prepared, Request, prepare
+from orchestrator.sweeping.progress import Display, Tally, duration
+from orchestrator.tracking.background import BackgroundMirror
+from skeletal.errors import SkeloptError
+from skeletal.training.pack import CHECKPOINT_SECONDS
+from skeletal.training.trial import Trial
+
+
+def _rounds(prepared: Prepared, ledger: Ledger) -> Iterator[list[Trial]]:
+    if not prepared.study.search:
+        return iter([prepared.trials])
+    from orchestrator.search.nested import search_rounds
+
+    with suppress(SkeloptError):  # a sweep that has run before has its picks on record
+        earlier = load_manifest(ledger.files, prepared.study.name, prepared.manifest.id)
+        prepared.manifest.arms = earlier.arms
+    return search_rounds(prepared, ledger)
+
+
+def _train(dispatcher: Dispatcher, display: Display, mirror: BackgroundMirror, beat: Heartbeat, **where: Any) -> None:
+    from orchestrator.scheduling.cluster import connected
+
+    ledger = dispatcher.ledger
+
+    def tick() -> None:
+        if ledger.writer.due:
+            ledger.flush()
+            mirror.wake()
+        display.show(dispatcher.tally)
+        beat.send(dispatcher.tally)
+
+    with display, beat, connected(where["address"]) as folder:
+        from orchestrator.scheduling.tuning import run_packs
+
+        try:
+            mirror.wake()
+            run_packs(dispatcher, folder, where["gpus"], tick)
+        finally:
+            ledger.flush()
+
+
+def sweep(
+    study: str | Path,
+    *,
+    dataset: str | Path | Sequence[str | Path] = (),
+    data: str | Path | None = None,
+    out: str | Path | None = None,
+    overrides: Mapping[str, Any] | None = None,
+    profile: str | None = None,
+    address: str | None = None,
+    gpus: int | None = None,
+    weights_gb: float = DEFAULT_BUDGET_GB,
+    checkpoint_seconds: float = CHECKPOINT_SECONDS,
+    quiet: bool = False,
+) -> Results:
+    """Runs a study, given by name or file. The arguments are the command's options.
+
+    `overrides` is `--set`: a list of values makes an axis. Failed trials raise nothing; see `Results.complete`.
+    """
+    started, display = time.monotonic(), Display(quiet)
+    prepared, files = prepare(Request(study, dataset, data, overrides, profile)), Files(out)
+    files.check_writable()
+    ledger, manifest = Ledger(files, weights_gb), prepared.manifest
+    for trial in ledger.missing(prepared.trials):
+        prepared.catalog.work(trial.settings)
+    for note in prepared.notes:
+        display.say(note)
+    for path, why in ledger.reader.damaged.items():
+        files.set_aside(path)
+        display.say(f"{files.name}/{path} is damaged ({why}). It is now in damaged/, and its trials run again.")
+    tally = Tally(growing=bool(prepared.study.search))
+    dispatcher = Dispatcher(_rounds(prepared, ledger), prepared.catalog, ledger, tally, display.say_once)
+    dispatcher.checkpoint_seconds = checkpoint_seconds
+    has_work = dispatcher.has_work()
+    save_manifest(files, manifest)
+    display.say(
+        f"{prepared.study.name}: {len(prepared.arms)} arms; {len(dispatcher.backlog)} of {tally.total} trials to run."
+    )
+    with BackgroundMirror(files, manifest, display.say_once) as mirror:
+        if has_work:
+            _train(dispatcher, display, mirror, Heartbeat(files, manifest), address=address, gpus=gpus)
+        mirror.wake()
+        results = Results(files, manifest)
+        results.outputs += draw_figures(results, prepared.catalog, display.say_once) + write_tuned_study(results)
+    display.say(f"{tally.counts()}, in {duration(time.monotonic() - started)}.")
+    return results

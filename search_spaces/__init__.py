@@ -1,0 +1,1 @@
+"""What to run: the study language, its expansion into trials, and the bundled studies."""

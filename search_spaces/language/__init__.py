@@ -1,0 +1,1 @@
+"""The study language: reading, checking and merging study files."""

@@ -1,0 +1,119 @@
+"""The shape of a study file. Settings' names and values are checked in `values`."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+
+def as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+Values = dict[str, Any]
+Choices = Annotated[list[Any], BeforeValidator(as_list), Field(min_length=1)]
+Names = Annotated[list[str], BeforeValidator(as_list)]
+STUDY_NAME = r"^\w[\w .&%+,=@()-]{0,99}$"
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", use_attribute_docstrings=True)
+
+
+class Range(Section):
+    """Numbers from `low` to `high`, both included. Whole numbers, if the setting is one."""
+
+    low: float = Field(allow_inf_nan=False)
+    high: float = Field(allow_inf_nan=False)
+    log: bool = False
+    """Draw evenly in the logarithm."""
+    step: float | None = Field(None, gt=0)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.low >= self.high:
+            raise ValueError("low must be less than high")
+        if self.log and (self.low <= 0 or self.step):
+            raise ValueError("a log range needs a positive low and no step")
+        return self
+
+
+class Search(Section):
+    """A nested search, run for each arm of the grid."""
+
+    space: Values = {}
+    """For each setting, a list of choices or a range `{low, high, log, step}`."""
+    sampler: Literal["tpe", "random"] = "tpe"
+    candidates: int = Field(24, ge=1, le=10_000)
+    generation: int = Field(8, ge=1, le=1000)
+    """Candidates that are proposed together, before any of their scores is known."""
+    inner_folds: int = Field(3, ge=2, le=100)
+    """Validation folds, cut from the training side of each outer fold."""
+    objective: str | None = None
+    """The test set whose transform the validation clips get. Default: the study's first."""
+    prune: bool = True
+    """Drop a candidate whose first validation fold is worse than three quarters of the completed ones."""
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+class Table(Section):
+    rows: Names | None = None
+    """Axes down the side. Default: all that are not columns."""
+    columns: Names = ["test_set"]
+    """Axes across the top; `test_set` counts as one."""
+    drop_from: str | None = None
+    """A test set. Adds the average over the other test sets, and its drop from this one."""
+
+
+class Sufficient(Section):
+    """Asks for the smallest value of an axis that is shown to be within `margin` of the best."""
+
+    axis: str = "ratio"
+    test_set: str = "rotated"
+    margin: float = Field(2, gt=0, lt=100)
+    """In points of accuracy."""
+
+
+class Patch(Section):
+    """What a study, or one of its profiles, says."""
+
+    settings: Values = {}
+    """One value for every arm."""
+    grid: dict[str, Choices] = {}
+    """Axes: every combination of their values is an arm."""
+    together: list[Annotated[list[Values], Field(min_length=1)]] = []
+    """Axes that move together. Each group lists its steps, and counts as one axis of the grid."""
+    exclude: list[Annotated[dict[str, Choices], Field(min_length=1)]] = []
+    """Arms that match all of an entry's values are dropped."""
+    include: list[Values] = []
+    """Further arms. An entry fixes the settings that it names; the other axes still vary."""
+    per_dataset: dict[str, Values] = {}
+    """Settings that hold for one dataset only."""
+    test_sets: Annotated[Names, Field(min_length=1)] = ["original"]
+    search: Search | None = None
+    table: Table = Table()
+    sufficient: Sufficient | None = None
+    figures: Names = []
+    published: list[Values] = []
+    """Figures to print beside ours: each entry gives axes' values, and a percentage per test set."""
+
+
+class Study(Patch):
+    name: str = Field("study", pattern=STUDY_NAME)
+    """Default: the file's name."""
+    description: str = ""
+    extends: str | None = None
+    """A bundled study's name, or a file relative to this one."""
+    profiles: dict[str, Patch] = {}
+    """Changes that `--profile NAME` applies."""
+
+    def axes(self) -> list[str]:
+        """The settings that can differ between arms, in the order of the table."""
+        names = [*self.grid, *(name for group in self.together for step in group for name in step)]
+        names += [name for entry in self.include for name in entry]
+        return sorted(dict.fromkeys(names), key=lambda name: name != "dataset")
+
+    def values_of(self, name: str) -> list[Any]:
+        """Every value that the study gives a setting."""
+        entries = [self.settings, *(step for group in self.together for step in group), *self.include]
+        values = [*self.grid.get(name, []), *(entry[name] for entry in entries if name in entry)]
+        return list(dict.fromkeys(values))

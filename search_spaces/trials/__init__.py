@@ -1,0 +1,1 @@
+"""From a study to arms, and from arms to trials with content-addressed ids."""
