@@ -9,6 +9,7 @@ from typing import Any
 import ray
 from ray import tune
 from ray.tune.experiment import Trial
+from ray.tune.progress_reporter import TrialProgressCallback
 from ray.tune.search import Searcher
 
 from orchestrator.scheduling.backlog import MAX_WORKERS_PER_GPU, Capacity, divide
@@ -100,8 +101,11 @@ class Packs(Searcher):
         Path(checkpoint_path).touch()
 
 
-class Relay(tune.Callback):
+class Relay(TrialProgressCallback):
+    """Being one, it replaces Tune's own progress callback, which prints whatever the verbosity."""
+
     def __init__(self, dispatcher: Dispatcher, tick: Callable[[], None]) -> None:
+        super().__init__()
         self.dispatcher, self.tick = dispatcher, tick
 
     def __getstate__(self) -> dict[str, Any]:
@@ -121,14 +125,6 @@ class Relay(tune.Callback):
 
     def on_step_end(self, iteration: int, trials: list[Trial], **info: Any) -> None:
         self.tick()
-
-
-class Silence(tune.ProgressReporter):
-    def should_report(self, trials: list[Trial], done: bool = False) -> bool:
-        return False
-
-    def report(self, trials: list[Trial], done: bool, *sys_info: Any) -> None:
-        pass
 
 
 def run_packs(dispatcher: Dispatcher, folder: Path, gpus: int | None, tick: Callable[[], None]) -> None:
@@ -152,7 +148,6 @@ def run_packs(dispatcher: Dispatcher, folder: Path, gpus: int | None, tick: Call
             storage_path=str(folder / "tune"),
             name="packs",
             verbose=0,
-            progress_reporter=Silence(),
             raise_on_failed_trial=False,
         )
     except tune.TuneError as error:
