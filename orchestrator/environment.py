@@ -3,6 +3,7 @@
 import os
 import platform
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
@@ -36,6 +37,12 @@ def versions() -> dict[str, str]:
         except metadata.PackageNotFoundError:
             found[name] = "not installed"
     return found
+
+
+def own_python(module: str) -> tuple[list[str], dict[str, str]]:
+    """The command and environment that run one of our modules: this very code, and none from the current folder."""
+    path = os.pathsep.join(filter(None, [str(Path(__file__).parents[1]), os.environ.get("PYTHONPATH")]))
+    return [sys.executable, "-P", "-m", module], os.environ | {"PYTHONPATH": path}
 
 
 @contextmanager

@@ -34,7 +34,10 @@ def write_utkinect(root):
         ids = 2956 + 10 * np.arange(100)
         ids[3] = ids[2]
         np.savetxt(folder / "joints" / f"joints_s{subject:02}_e01.txt", np.column_stack([ids, frames]), "%.6f")
-        lines += [f"s{subject:02}_e01", *(f"{name}: {2956 + 100 * k} {3046 + 100 * k} " for k, name in enumerate(ACTIONS))]
+        lines += [
+            f"s{subject:02}_e01",
+            *(f"{name}: {2956 + 100 * k} {3046 + 100 * k} " for k, name in enumerate(ACTIONS)),
+        ]
     lines[16], lines[29] = "carry:  NaN NaN", "push: 2556 3646"
     (folder / "actionLabel.txt").write_text("\n".join(lines) + "\n")
     return folder

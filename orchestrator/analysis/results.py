@@ -52,7 +52,7 @@ class ArmResult:
 
 def arm_labels(manifest: Manifest, arm: ArmRecord, axes: list[str]) -> dict[str, Any]:
     """An axis shows the value that was used: ratio 0 under T0, and None for a parameter that the model lacks."""
-    labels = {axis: arm.places[0][axis] if arm.searches else arm.settings.get(axis) for axis in axes}
+    labels = {axis: arm.places[0].get(axis) if arm.searches else arm.settings.get(axis) for axis in axes}
     if "optimizer" in labels:
         labels["optimizer"] = arm.places[0]["optimizer"]
     return labels | ({"dataset": manifest.datasets[arm.settings["dataset"]].name} if "dataset" in labels else {})

@@ -47,7 +47,8 @@ def _options(
 
 def main() -> None:
     """Exit codes: 1 for an unfinished sweep, 2 for bad input, 130 when interrupted."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
     try:
         app(prog_name="skelopt")
     except SkeloptError as error:

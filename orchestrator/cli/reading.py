@@ -56,8 +56,8 @@ def report(study: StoredStudy = None, out: Out = None, data: Data = None, sweep:
 
     found = study_results(study, out, sweep)
     print(report(found, data, say), flush=True)
-    with BackgroundMirror(found.files, found.manifest, say):
-        pass  # leaving it brings MLflow up to date, with the new figures
+    with BackgroundMirror(found.files, found.manifest, say) as mirror:
+        mirror.finish(found)
 
 
 def ui(

@@ -43,7 +43,8 @@ def swept_up() -> Iterator[tuple[Path, dict[str, str]]]:
     folder, value = tempfile.mkdtemp(prefix="skelopt", dir=None if short else "/tmp"), secrets.token_hex(16)
     command = [sys.executable, "-P", janitor.__file__, value, folder]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
-        yield Path(folder), {janitor.MARK: value}
+        # SPT_NOENV: a Ray process that renames itself would otherwise overwrite its environment, and the mark.
+        yield Path(folder), {janitor.MARK: value, "SPT_NOENV": "1"}
 
 
 def local_cpus() -> int:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import ray
 from ray import tune
@@ -136,20 +137,22 @@ def run_packs(dispatcher: Dispatcher, folder: Path, gpus: int | None, tick: Call
     dispatcher.say(f"Training on {supply.first.describe()}.")
     packs = Packs(dispatcher, supply)
     trainable = tune.with_resources(run_pack, {"cpu": supply.first.cpus, "gpu": supply.first.gpus})
+    # To count its users' callbacks, Tune imports MLflow and two other trackers, which takes seconds.
     try:
-        tune.run(
-            trainable,
-            search_alg=packs,
-            num_samples=-1,
-            max_concurrent_trials=MAX_WORKERS,
-            reuse_actors=True,
-            stop=packs.is_needed_elsewhere,
-            callbacks=[Relay(dispatcher, tick)],
-            storage_path=str(folder / "tune"),
-            name="packs",
-            verbose=0,
-            raise_on_failed_trial=False,
-        )
+        with mock.patch("ray.air._internal.usage.tag_callbacks"):
+            tune.run(
+                trainable,
+                search_alg=packs,
+                num_samples=-1,
+                max_concurrent_trials=MAX_WORKERS,
+                reuse_actors=True,
+                stop=packs.is_needed_elsewhere,
+                callbacks=[Relay(dispatcher, tick)],
+                storage_path=str(folder / "tune"),
+                name="packs",
+                verbose=0,
+                raise_on_failed_trial=False,
+            )
     except tune.TuneError as error:
         if isinstance(cause := error.__cause__ or error.__context__, SkeloptError):
             raise cause from None

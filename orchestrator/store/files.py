@@ -23,7 +23,7 @@ def _reason(error: Exception) -> str:
 
 class Files:
     def __init__(self, out: str | Path | None = None) -> None:
-        address = out_root(out)
+        self.address = address = out_root(out)
         self.remote = "://" in address and not address.startswith("file://")
         if self.remote:
             try:

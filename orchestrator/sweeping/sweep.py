@@ -96,8 +96,9 @@ def sweep(
     with BackgroundMirror(files, manifest, display.say_once) as mirror:
         if has_work:
             _train(dispatcher, display, mirror, Heartbeat(files, manifest), address=address, gpus=gpus)
-        mirror.wake()
+            mirror.wake()
         results = Results(files, manifest)
         results.outputs += draw_figures(results, prepared.catalog, display.say_once) + write_tuned_study(results)
+        mirror.finish(results)
     display.say(f"{tally.counts()}, in {duration(time.monotonic() - started)}.")
     return results

@@ -1,59 +1,119 @@
-"""The mirror on a thread of its own. Whatever goes wrong with MLflow, the sweep goes on."""
+"""The mirror in a process of its own. Whatever goes wrong with MLflow, the sweep goes on.
 
+The driver writes a line to the process's standard input for each request, and reads remarks from its output.
+If the input closes with no last line, the driver has died or was interrupted, and the process ends at once.
+"""
+
+import json
+import os
+import subprocess
+import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from types import TracebackType
-from typing import Self
+from typing import IO, Self
 
-from orchestrator.environment import redact
+from orchestrator.analysis.results import Results
+from orchestrator.environment import own_python, redact
 from orchestrator.store.files import Files
-from orchestrator.store.manifests import Manifest
+from orchestrator.store.manifests import Manifest, load_manifest
 from orchestrator.tracking.client import tracking_uri
 from orchestrator.tracking.mirror import Mirror
 
 RETRY_SECONDS, PATIENCE_SECONDS = 30.0, 5.0
+MORE, LAST = "more", "last"
 
 
 class BackgroundMirror:
     def __init__(self, files: Files, manifest: Manifest, say: Callable[[str], None]) -> None:
-        self.mirror, self.manifest, self.say = Mirror(files), manifest, say
-        self.wanted, self.closing = threading.Event(), threading.Event()
-        self.thread = threading.Thread(target=self._loop, daemon=True)
+        self.files, self.manifest, self.say = files, manifest, say
+        self.process: subprocess.Popen[str] | None = None
+
+    def _relay(self, remarks: IO[str]) -> None:
+        for line in remarks:
+            self.say(line.rstrip())
+
+    def _send(self, line: str) -> None:
+        if not self.process:
+            command, environment = own_python(__name__)
+            pipe = subprocess.PIPE
+            self.process = subprocess.Popen(
+                command,
+                env=environment,
+                stdin=pipe,
+                stdout=pipe,
+                stderr=subprocess.DEVNULL,
+                text=True,
+                start_new_session=True,
+            )
+            self.listener = threading.Thread(target=self._relay, args=[self.process.stdout], daemon=True)
+            self.listener.start()
+            self._send(json.dumps([self.files.address, self.manifest.study.name, self.manifest.name]))
+        with suppress(BrokenPipeError):
+            print(line, file=self.process.stdin, flush=True)
 
     def wake(self) -> None:
-        self.wanted.set()
+        self._send(MORE)
 
-    def _loop(self) -> None:
-        last = False
-        while not last:
-            self.wanted.wait()
-            self.wanted.clear()
-            last, started = self.closing.is_set(), time.monotonic()
-            if self.mirror.stop.is_set():
-                return
-            try:
-                self.mirror.sync(self.manifest)
-                # Each sync reads the store again. Resting keeps that a small share of a large sweep's driver.
-                self.closing.wait(min(time.monotonic() - started, RETRY_SECONDS))
-            except Exception as error:
-                where = redact(tracking_uri(self.mirror.files))
-                self.say(
-                    f"MLflow at {where} cannot be written ({type(error).__name__}). The store has every result; "
-                    "the next `skelopt sweep` or `skelopt ui` brings MLflow up to date."
-                )
-                self.closing.wait(RETRY_SECONDS)
+    def finish(self, results: Results) -> None:
+        """Waits until MLflow has everything, or has failed."""
+        if not self.process and Mirror(self.files).is_current(results):
+            return
+        self._send(LAST)
+        assert self.process
+        try:
+            self.process.wait(PATIENCE_SECONDS)
+        except subprocess.TimeoutExpired:
+            self.say("All results are in the store. MLflow is catching up; Ctrl-C leaves that for later.")
+        if self.process.wait():
+            self.say(_behind(self.files, "its process died"))
 
     def __enter__(self) -> Self:
-        self.thread.start()
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
-        if error:
-            self.mirror.stop.set()
-        self.closing.set()
-        self.wanted.set()
-        self.thread.join(PATIENCE_SECONDS)
-        if self.thread.is_alive() and not error:
-            self.say("All results are in the store. MLflow is catching up; Ctrl-C leaves that for later.")
-            self.thread.join()
+        if self.process:
+            self.process.kill()
+            self.listener.join()
+            with suppress(BrokenPipeError), self.process:
+                pass
+
+
+def _behind(files: Files, cause: str) -> str:
+    return (
+        f"MLflow at {redact(tracking_uri(files))} cannot be written ({cause}). The store has every result; "
+        "the next `skelopt sweep` or `skelopt ui` brings MLflow up to date."
+    )
+
+
+def _serve() -> None:
+    address, study, sweep = json.loads(sys.stdin.readline())
+    files, wanted, closing = Files(address), threading.Event(), threading.Event()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            if line.strip() == LAST:
+                closing.set()
+            wanted.set()
+        os._exit(0)
+
+    threading.Thread(target=listen, daemon=True).start()
+    mirror, last = Mirror(files), False
+    while not last:
+        wanted.wait()
+        wanted.clear()
+        last, started = closing.is_set(), time.monotonic()
+        try:
+            mirror.sync(Results(files, load_manifest(files, study, sweep)))
+            # Each sync reads the store again. Resting leaves the cores to the training.
+            closing.wait(min(3 * (time.monotonic() - started), RETRY_SECONDS))
+        except Exception as error:
+            print(_behind(files, type(error).__name__), flush=True)
+            closing.wait(RETRY_SECONDS)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

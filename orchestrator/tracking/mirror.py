@@ -5,10 +5,10 @@ whole, so a run that a kill left half-written is completed, and none is made twi
 """
 
 import secrets
-import threading
 import time
 from collections import defaultdict
 from itertools import islice
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from filelock import FileLock
@@ -16,7 +16,6 @@ from filelock import FileLock
 from orchestrator.analysis.results import ArmResult, Results
 from orchestrator.reporting.drawing import figure_files
 from orchestrator.store.files import Files, write_atomically
-from orchestrator.store.manifests import Manifest
 from orchestrator.tracking.client import DATABASE, connect, external_uri, is_server, tracking_uri
 from orchestrator.tracking.runs import Run, arm_run, trial_run
 from search_spaces.trials.digests import digest
@@ -35,7 +34,6 @@ class Known(NamedTuple):
 class Mirror:
     def __init__(self, files: Files) -> None:
         self.files, self.folder = files, files.local / ".mirror"
-        self.stop = threading.Event()
         self.client: Any = None
         self.known: dict[str, Known] = {}
         self.experiment = self._turn = self.last_turn = ""
@@ -44,25 +42,29 @@ class Mirror:
         figures = [(path.name, path.stat().st_mtime_ns) for path in figure_files(results)]
         return digest(repr([results.manifest.id, [arm.done for arm in results.arms], len(results.rows), figures]))
 
-    def sync(self, manifest: Manifest, force: bool = False) -> None:
-        """Without `force`, it returns before importing MLflow if the last sync already had all this."""
-        results = Results(self.files, manifest)
-        done, content = (
-            self.folder / digest(f"{tracking_uri(self.files)} {manifest.study.name} {manifest.id}"),
-            self._content(results),
+    def _record(self, results: Results) -> Path:
+        """The file that holds what the last whole sync of this sweep had."""
+        return (
+            self.folder / f"{digest(f'{tracking_uri(self.files)} {results.study.name} {results.manifest.id}')}.synced"
         )
-        exists = external_uri() or (self.files.local / DATABASE).exists()
-        if exists and not force and done.exists() and done.read_text() == content:
-            return
+
+    def _exists(self) -> bool:
+        return bool(external_uri()) or (self.files.local / DATABASE).exists()
+
+    def is_current(self, results: Results) -> bool:
+        """As far as is known without asking MLflow, which takes seconds to import."""
+        record = self._record(results)
+        return self._exists() and record.exists() and record.read_text() == self._content(results)
+
+    def sync(self, results: Results) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
         with FileLock(self.folder / "lock"):
-            if not exists:
-                for stale in self.folder.glob("?" * len(done.name)):
-                    stale.unlink()
-            self._take_turn(manifest.study.name)
+            content = self._content(results)
+            for stale in () if self._exists() else self.folder.glob("*.synced"):
+                stale.unlink()
+            self._take_turn(results.study.name)
             self._write(results)
-            if not self.stop.is_set():
-                write_atomically(done, content.encode())
+            write_atomically(self._record(results), content.encode())
             self.last_turn = self._turn
 
     def _take_turn(self, study: str) -> None:
@@ -124,7 +126,7 @@ class Mirror:
     def _write(self, results: Results) -> None:
         owners: dict[str, ArmResult] = {}
         for arm in results.arms:
-            if arm.done and not self.stop.is_set():
+            if arm.done:
                 run = arm_run(results, arm, int(time.time() * 1000))
                 if not self._is_current(run.key, stamp := digest(repr([run.metrics, run.tags]))):
                     self._put(run, stamp, finished=arm.complete)
@@ -136,14 +138,13 @@ class Mirror:
             batches[trial].add(batch)
         stamps = {trial: digest(repr(sorted(found))) for trial, found in scorings.items() if trial in owners}
         stale = (trial for trial, stamp in stamps.items() if not self._is_current(trial, stamp))
-        while not self.stop.is_set() and (trials := list(islice(stale, TRIALS_AT_ONCE))):
+        while trials := list(islice(stale, TRIALS_AT_ONCE)):
             names = sorted(set().union(*(batches[trial] for trial in trials)))
             rows, curves = (self._by_trial(results, table, names, trials) for table in ("results", "curves"))
             for trial in trials:
-                if not self.stop.is_set():
-                    arm = owners[trial]
-                    run = trial_run(results, arm, list(rows[trial].values()), list(curves[trial].values()))
-                    self._put(run, stamps[trial], self.known[arm.record.key].run_id)
+                arm = owners[trial]
+                run = trial_run(results, arm, list(rows[trial].values()), list(curves[trial].values()))
+                self._put(run, stamps[trial], self.known[arm.record.key].run_id)
         self._attach_figures(results)
 
     @staticmethod
@@ -158,7 +159,7 @@ class Mirror:
         stamp = digest(repr([(path.name, path.stat().st_mtime_ns) for path in paths]))
         for arm in results.arms[:ARMS_WITH_FIGURES] if paths else ():
             known = self.known.get(arm.record.key)
-            if known and not known.deleted and known.tags.get(FIGURES) != stamp and not self.stop.is_set():
+            if known and not known.deleted and known.tags.get(FIGURES) != stamp:
                 for path in paths:
                     self.client.log_artifact(known.run_id, str(path))
                 self.client.set_tag(known.run_id, FIGURES, stamp)

@@ -8,6 +8,7 @@ import time
 import webbrowser
 from collections.abc import Callable
 
+from orchestrator.analysis.results import Results
 from orchestrator.environment import redact
 from orchestrator.scheduling.cluster import swept_up
 from orchestrator.store.files import Files
@@ -26,7 +27,7 @@ def catch_up(files: Files, say: Callable[[str], None]) -> None:
     say(f"Bringing MLflow up to date with {files.name}.")
     for study, name in sweeps:
         try:
-            mirror.sync(load_manifest(files, study, name), force=True)
+            mirror.sync(Results(files, load_manifest(files, study, name)))
         except SkeloptError as error:
             say(str(error))
         except Exception as error:

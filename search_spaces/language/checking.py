@@ -56,7 +56,8 @@ def _published(entry: Values, document: Document, place: Place) -> Values:
     for name, value in entry.items():
         with document.at(*place, name):
             try:
-                checked[check_test_set(name)] = float(value)
+                test_set = check_test_set(name)
+                checked[test_set] = float(value)
             except SkeloptError:
                 checked[name] = check_value(name, value)
             except (TypeError, ValueError):

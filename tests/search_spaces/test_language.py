@@ -61,7 +61,9 @@ def test_per_dataset_settings_yield_to_set(study):
 def test_extends_and_profiles(study):
     text = "extends: ratio-study\nsettings: {ratio: 7, steps: 50}\ngrid: {model: [conv1d, lstm]}"
     found = study(text)
-    assert column(found, "model", "ratio", "steps", "epochs", "split") == [(m, 7, 50, None, "clip") for m in ("conv1d", "lstm")]
+    assert column(found, "model", "ratio", "steps", "epochs", "split") == [
+        (m, 7, 50, None, "clip") for m in ("conv1d", "lstm")
+    ]
     assert study(text, profile="demo").settings["folds"] == 4
     assert "steps" not in study(text, "epochs=3").settings
 
@@ -70,7 +72,10 @@ def test_extends_and_profiles(study):
     ("text", "message"),
     [
         ("settings:\n  model: lstm\n  epocs: 3", "line 3: unknown setting 'epocs'. Did you mean 'epochs'"),
-        ("grid:\n  model:\n    - lstm\n    - transfomer", "line 4: unknown model 'transfomer'. Did you mean 'transformer'"),
+        (
+            "grid:\n  model:\n    - lstm\n    - transfomer",
+            "line 4: unknown model 'transfomer'. Did you mean 'transformer'",
+        ),
         ("name: x\ngird: {}", "line 2: unknown key 'gird'. Did you mean 'grid'"),
         ("search:\n  candidats: 3", "line 2: unknown key 'candidats'. Did you mean 'candidates'"),
         ("profiles:\n  big:\n    setings: {}", "line 3: unknown key 'setings'. Did you mean 'settings'"),

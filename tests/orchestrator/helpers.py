@@ -1,0 +1,118 @@
+"""Running the real command, and filling a store without Ray."""
+
+import os
+import subprocess
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pyarrow.dataset
+import torch
+
+from orchestrator.analysis.results import Results
+from orchestrator.scheduling.backlog import Capacity
+from orchestrator.scheduling.dispatcher import Dispatcher
+from orchestrator.search.nested import search_rounds
+from orchestrator.store.files import Files
+from orchestrator.store.manifests import save_manifest
+from orchestrator.sweeping.ledger import Ledger
+from orchestrator.sweeping.prepare import Request, prepare
+from orchestrator.sweeping.progress import Tally
+from skeletal.training.runner import Runner
+from skeletal.training.trial import Curve, Finished, Score
+
+SKELOPT = [sys.executable, "-m", "orchestrator"]
+ENVIRONMENT = {"PYTHONPATH": str(Path(__file__).parents[2])}
+TINY = """
+settings: {dataset: synthetic, model: conv1d, model.width: 8, condition: T2, folds: 3, epochs: 2, precision: fp32}
+grid: {ratio: [0, 2]}
+test_sets: [original, rotated]
+figures: [ratio-curve]
+"""
+
+
+def start(*words, cwd, prefix=(), env=None, **options):
+    command = [*prefix, *SKELOPT, *map(str, words)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    return subprocess.Popen(command, cwd=cwd, env=os.environ | ENVIRONMENT | (env or {}), **pipes | options)
+
+
+def skelopt(*words, cwd, code=0, **options):
+    process = start(*words, cwd=cwd, **options)
+    out, err = process.communicate(timeout=600)
+    assert process.returncode == code, out + err
+    return subprocess.CompletedProcess(words, code, out, err)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return found
+
+
+def stored(out):
+    """The results as any Parquet reader sees them."""
+    if not list(Path(out).glob("results/*.parquet")):
+        return []
+    return pyarrow.dataset.dataset(Path(out) / "results").to_table().to_pylist()
+
+
+def mlflow_runs(out, study):
+    """Arms' runs and trials' runs, deleted ones too."""
+    from mlflow.entities import ViewType
+
+    from orchestrator.tracking.client import connect
+
+    client = connect(Files(out))
+    runs = client.search_runs([client.get_experiment_by_name(study).experiment_id], "", ViewType.ALL, 50_000)
+    return [[run for run in runs if ("mlflow.parentRunId" in run.data.tags) == child] for child in (False, True)]
+
+
+def assert_each_once(out, study, arms, trials, test_sets):
+    rows = Counter((row["trial_id"], row["test_set"]) for row in stored(out))
+    assert (len(rows), set(rows.values())) == (trials * test_sets, {1})
+    parents, children = mlflow_runs(out, study)
+    assert sorted(run.data.tags["trial_id"] for run in children) == sorted({trial for trial, _ in rows})
+    assert len(parents) == arms
+    assert {run.info.status for run in parents + children} == {"FINISHED"}
+    assert all("train.loss" in run.data.metrics and "accuracy.original" in run.data.metrics for run in children)
+
+
+def invented(accuracy):
+    """A stand-in for training: `accuracy(trial, test_set)` gives the score."""
+
+    def run(job, windows):
+        for trial in job.trials:
+            clips = np.arange(2)
+            scores = [
+                Score(name, *[accuracy(trial, name)] * 3, clips, clips, clips, clips / 2) for name in trial.test_sets
+            ]
+            curve = Curve(np.array([1, 2]), {"loss": np.array([2, 1], np.float32)})
+            yield Finished(trial.id, scores, False, "cpu", "fp32", 0.01, curve)
+
+    return run
+
+
+def sweep_here(folder, text, run=None, name="tiny", catalog=None, **request):
+    """A sweep in this process: the real dispatcher and store, with neither Ray nor MLflow."""
+    (folder / f"{name}.yaml").write_text(text)
+    prepared, files = prepare(Request(folder / f"{name}.yaml", **request)), Files(folder / "out")
+    if catalog:
+        catalog(prepared.catalog)
+    ledger, run = Ledger(files), run or Runner(torch.device("cpu")).run
+    rounds = search_rounds(prepared, ledger) if prepared.study.search else iter([prepared.trials])
+    dispatcher = Dispatcher(rounds, prepared.catalog, ledger, Tally(), lambda text: None)
+    while dispatcher.has_work():
+        job = dispatcher.start("pack", Capacity(1, 1))
+        for event in run(job, prepared.catalog.windows(job.trials[0].settings)):
+            dispatcher.receive("pack", event)
+        dispatcher.end("pack")
+    ledger.flush()
+    save_manifest(files, prepared.manifest)
+    results = Results(files, prepared.manifest)
+    results.tally = dispatcher.tally
+    return results

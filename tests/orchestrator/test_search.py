@@ -1,0 +1,83 @@
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from orchestrator.search.shipping import write_tuned_study
+from search_spaces.resolving import resolve
+from tests.orchestrator.helpers import invented, skelopt, stored, sweep_here
+
+SEARCH = """
+settings: {dataset: synthetic, model: conv1d, model.width: 8, folds: 3, steps: 25, precision: fp32}
+search:
+  space: {lr: {low: 1e-4, high: 1, log: true}, schedule: [constant, cosine]}
+  candidates: 6
+  generation: 3
+  inner_folds: 2
+"""
+PEAKED = invented(lambda trial, name: 1 - abs(math.log10(trial.settings.lr) + 2) / 4)
+
+
+def candidates(results):
+    return [
+        [(one.values, one.score, one.state) for one in search.candidates] for search in results.arms[0].record.searches
+    ]
+
+
+def test_changing_an_outer_folds_labels_leaves_its_pick_unchanged(tmp_path):
+    def relabel(catalog):
+        settings = catalog.settings({"dataset": "synthetic", "folds": 3})
+        dataset, held_out = catalog.dataset("synthetic"), set(catalog.folds(settings)[1].test)
+        labels = np.random.default_rng(0).choice(dataset.classes, len(dataset.clips))
+        clips = [replace(clip, label=labels[k]) if k in held_out else clip for k, clip in enumerate(dataset.clips)]
+        catalog.datasets["synthetic"] = replace(dataset, clips=clips)
+        catalog._cuts.clear()
+
+    honest, spoilt = sweep_here(tmp_path, SEARCH), sweep_here(tmp_path, SEARCH, catalog=relabel)
+    assert not spoilt.tally.reused
+    assert [a == b for a, b in zip(candidates(honest), candidates(spoilt), strict=True)] == [False, True, False, False]
+    assert honest.arms[0].record.searches[1].pick == spoilt.arms[0].record.searches[1].pick
+
+
+def test_a_search_finds_the_peak_prunes_resumes_and_extends(tmp_path):
+    short = sweep_here(tmp_path, SEARCH, PEAKED, overrides={"search.candidates": 9})
+    assert sweep_here(tmp_path, SEARCH, PEAKED, overrides={"search.candidates": 9}).tally.done == 0
+    long = sweep_here(tmp_path, SEARCH, PEAKED, overrides={"search.candidates": 24})
+    assert [history[:9] for history in candidates(long)] == candidates(short)
+    assert long.tally.reused >= short.tally.done - 3
+    assert all(3e-3 < search.pick["lr"] < 3e-2 for search in long.arms[0].record.searches)
+    assert any(state == "pruned" for history in candidates(long) for *_, state in history)
+    assert {row["test_set"] for row in stored(tmp_path / "out")} == {"original", "validation/original"}
+
+
+def test_picks_do_not_depend_on_the_order_in_which_trials_end(tmp_path):
+    (other := tmp_path / "other").mkdir()
+    backwards = sweep_here(other, SEARCH, lambda job, windows: reversed(list(PEAKED(job, windows))))
+    assert candidates(backwards) == candidates(sweep_here(tmp_path, SEARCH, PEAKED))
+
+
+def test_a_search_inside_a_grid_ships_a_study(tmp_path):
+    results = sweep_here(tmp_path, SEARCH, PEAKED, overrides={"model": ["conv1d", "lstm"], "search.sampler": "random"})
+    (path,) = write_tuned_study(results)
+    tuned = resolve(path).study
+    assert (tuned.search, tuned.values_of("model"), tuned.values_of("steps")) == (None, ["conv1d", "lstm"], [25])
+    assert set(tuned.values_of("lr")) == {arm.record.searches[-1].pick["lr"] for arm in results.arms}
+
+
+def test_candidates_that_make_no_model_are_skipped(tmp_path):
+    text = SEARCH.replace("schedule: [constant, cosine]", "model.layers: [1, 9]")
+    results = sweep_here(tmp_path, text, PEAKED)
+    assert results.complete
+    assert {
+        values["model.layers"] for history in candidates(results) for values, _, state in history if state == "invalid"
+    } == {9}
+
+
+def test_the_command_searches_through_ray_as_this_process_does(tmp_path):
+    expected = sweep_here(tmp_path, SEARCH).table("table")
+    assert skelopt("sweep", "tiny.yaml", cwd=tmp_path).stdout.strip().endswith(expected.strip())
+    assert "0 done" in skelopt("sweep", "tiny.yaml", cwd=tmp_path).stderr
+    page = skelopt("report", cwd=tmp_path).stdout.strip()
+    assert {"search-history.pdf", "search-importances.png", "tuned.yaml"} < {
+        p.name for p in (tmp_path / page).parent.iterdir()
+    }
