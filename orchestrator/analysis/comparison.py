@@ -50,9 +50,9 @@ def _pairs(results: Results, values: dict[str, Any]) -> list[tuple[ArmResult, Ar
     baselines: dict[tuple[Any, ...], ArmResult] = {}
     for arm in results.arms:
         for place in arm.record.places:
-            if all(place[axis] == value for axis, value in values.items()):
-                if baselines.setdefault(tuple(place[axis] for axis in held), arm) is not arm:
-                    raise SkeloptError(f"--baseline fits several arms. Also give: {', '.join(free - values.keys())}.")
+            fits = all(place[axis] == value for axis, value in values.items())
+            if fits and baselines.setdefault(tuple(place[axis] for axis in held), arm) is not arm:
+                raise SkeloptError(f"--baseline fits several arms. Also give: {', '.join(free - values.keys())}.")
     own = set(baselines.values())
     return [
         (arm, baselines.get(tuple(arm.record.places[0][axis] for axis in held)))
@@ -108,7 +108,8 @@ def comparison_table(
     notes = [
         "Paired mean difference ± 95% interval; t-test over folds with Nadeau and Bengio's correction, or over the "
         "seeds of a single split.",
-        f"p (Holm) is corrected for the {sum(p is not None for p in raw)} tests in this table. 'not shown' does not mean equal.",
+        f"p (Holm) is corrected for the {sum(p is not None for p in raw)} tests in this table.",
+        "'not shown' does not mean equal.",
     ]
     if any(record["diverged"] for record in records):
         notes.append("† Includes trials that diverged.")

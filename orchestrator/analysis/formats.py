@@ -86,7 +86,7 @@ def spreadsheet_text(value: Any) -> Any:
 
 def _csv(table: Table) -> str:
     text, names = io.StringIO(), list(dict.fromkeys(name for record in table.records for name in record))
-    rows = [names, *([record.get(name) for name in names] for record in table.records)]
+    rows: list[list[Any]] = [names, *([record.get(name) for name in names] for record in table.records)]
     csv.writer(text, lineterminator="\n").writerows(map(spreadsheet_text, row) for row in rows)
     return text.getvalue().rstrip("\n")
 

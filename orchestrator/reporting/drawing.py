@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.analysis.results import Results
 from orchestrator.environment import versions
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 INDEX = ".figures.json"
 # Without dates, so that the same results give the same bytes.
-FORMS = {"png": {"dpi": 130}, "pdf": {"metadata": {"CreationDate": None}}}
+FORMS: dict[str, dict[str, Any]] = {"png": {"dpi": 130}, "pdf": {"metadata": {"CreationDate": None}}}
 
 
 def report_folder(results: Results) -> Path:

@@ -66,7 +66,7 @@ def _start_local(folder: Path, mark: dict[str, str]) -> None:
     # addresses where it is even when the dashboard is off, so it is not started at all.
     no_dashboard = mock.patch.object(node.Node, "start_api_server")
     with variables(mark | WORKER), no_dashboard, mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
-        cpus = min(local_cpus(), ray._private.utils.get_num_cpus())  # Ray's count heeds a container's quota
+        cpus = min(local_cpus(), int(ray._private.utils.get_num_cpus()))  # Ray's count heeds a container's quota
         ray.init("local", num_cpus=cpus, num_gpus=local_gpus(), include_dashboard=False, _temp_dir=str(folder), **_INIT)
 
 

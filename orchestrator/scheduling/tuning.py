@@ -89,7 +89,7 @@ class Packs(Searcher):
             return {"order": Order()}
         return None
 
-    def is_needed_elsewhere(self, trial_id: str, result: dict[str, Any]) -> bool:
+    def is_needed_elsewhere(self, trial_id: str, result: object) -> bool:
         return trial_id in self.standing_by and (not self.dispatcher.has_work() or bool(self.dispatcher.backlog))
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
@@ -120,7 +120,7 @@ class Relay(TrialProgressCallback):
 
     def on_trial_complete(self, iteration: int, trials: list[Trial], trial: Trial, **info: Any) -> None:
         if trial.trial_id in self.dispatcher.running:
-            self.dispatcher.end(trial.trial_id, trial.get_error() or "")
+            self.dispatcher.end(trial.trial_id, str(trial.get_error() or ""))
 
     on_trial_error = on_trial_complete
 

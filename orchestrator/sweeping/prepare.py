@@ -70,7 +70,11 @@ def _dataset_record(dataset: Dataset) -> DatasetRecord:
 def _arm_record(arm: Arm, study: Study, catalog: Catalog, trials: list[Trial]) -> ArmRecord:
     settings, folds = arm.settings, catalog.folds(arm.settings)
     searched = study.search.space if study.search else {}
-    identity = [recipe_id(settings, catalog.dataset(settings.dataset).fingerprint), settings.condition, settings.epochs]
+    identity: list[object] = [
+        recipe_id(settings, catalog.dataset(settings.dataset).fingerprint),
+        settings.condition,
+        settings.epochs,
+    ]
     identity += [
         settings.steps,
         "seeds" in study.axes() and settings.seeds,

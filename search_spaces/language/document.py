@@ -63,7 +63,7 @@ def _convert(node: yaml.Node, place: Place, document: Document) -> Any:
     if isinstance(node, yaml.SequenceNode):
         return [_convert(item, (*place, index), document) for index, item in enumerate(node.value)]
     if not isinstance(node, yaml.MappingNode):
-        return None if not node.style and node.value in ("", "~", "null") else node.value
+        return None if not getattr(node, "style", None) and node.value in ("", "~", "null") else node.value
     mapping: dict[str, Any] = {}
     merged: dict[str, Any] = {}
     for key, value in node.value:

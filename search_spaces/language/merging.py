@@ -91,7 +91,7 @@ def override(base: Study, overrides: Mapping[str, Any]) -> Study:
     if all(overrides.get(name) for name in BUDGETS):
         raise SkeloptError("--set: give epochs or steps, not both.")
     for name, given in overrides.items():
-        values = list(given) if isinstance(given, list | tuple | range) else [given]
+        values: list[Any] = list(given) if isinstance(given, list | tuple | range) else [given]
         document = Document(f"--set {name}={','.join(map(str, values))}")
         section, _, key = name.partition(".")
         if section in SECTIONS and key and len(values) == 1:

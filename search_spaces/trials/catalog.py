@@ -37,7 +37,9 @@ class Catalog:
     def settings(self, cell: Values) -> Settings:
         """A cell with every default filled in, and without what has no effect."""
         own = {MODEL_PREFIX + name: value for name, value in model_defaults(cell.get("model", Settings.model)).items()}
-        values = own | {name: value for name, value in cell.items() if name in own or not name.startswith(MODEL_PREFIX)}
+        values: Values = own | {
+            name: value for name, value in cell.items() if name in own or not name.startswith(MODEL_PREFIX)
+        }
         values["window"] = values.get("window") or self.dataset(values["dataset"]).window
         settings = Settings.from_flat(values).effective()
         if not settings.epochs and not settings.steps:

@@ -1,5 +1,6 @@
 """Which windows train and which test. Folds follow from the dataset, the split and `split_seed` alone."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,9 +23,9 @@ class Fold:
 
 def _linked(dataset: Dataset, column: str | None) -> Ints:
     """A unit number per clip. Clips that share a value of the column, a group or their very positions share a unit."""
-    links: list[list[str] | list[str | None]] = [dataset.digests, [clip.group for clip in dataset.clips]]
-    if column:
-        links = [dataset.column(column)] + ([] if column == "view" else links)
+    links: list[Sequence[str | None]] = [dataset.column(column)] if column else []
+    if column != "view":  # a split by view is meant to part one take's cameras
+        links += [dataset.digests, [clip.group for clip in dataset.clips]]
     unit = list(range(len(dataset.clips)))
 
     def root(clip: int) -> int:

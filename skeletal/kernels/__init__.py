@@ -47,7 +47,7 @@ def _usable(x: Tensor, shared_memory: int = 0) -> bool:
         return override
     if not has_triton(x.device) or compute_dtype(x) != torch.bfloat16:
         return False
-    return torch.cuda.get_device_properties(x.device).shared_memory_per_block_optin >= shared_memory
+    return getattr(torch.cuda.get_device_properties(x.device), "shared_memory_per_block_optin", 0) >= shared_memory
 
 
 def has_attention(x: Tensor, frames: int, head_width: int) -> bool:

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="no-untyped-def"
 """Self-attention for short sequences: one program per window and head, holding all its keys and values.
 
 The keys are split into a power-of-two tile and a smaller one for the rest, so 70 frames cost 80, not 128.
@@ -19,25 +18,29 @@ LAUNCH = {"forward": (32, 2), "backward": (32, 1)}
 
 
 @triton.jit
-def _rows(start, first, STRIDE: tl.constexpr, ROWS: tl.constexpr, D: tl.constexpr, T: tl.constexpr):
+def _rows(
+    start: tl.tensor, first: tl.tensor, STRIDE: tl.constexpr, ROWS: tl.constexpr, D: tl.constexpr, T: tl.constexpr,
+) -> Any:  # fmt: skip
     row = first + tl.arange(0, ROWS)
     return start + row[:, None] * STRIDE + tl.arange(0, D)[None, :], row[:, None] < T
 
 
 @triton.jit
-def _load(start, first, STRIDE: tl.constexpr, ROWS: tl.constexpr, D: tl.constexpr, T: tl.constexpr):
+def _load(
+    start: tl.tensor, first: tl.tensor, STRIDE: tl.constexpr, ROWS: tl.constexpr, D: tl.constexpr, T: tl.constexpr,
+) -> Any:  # fmt: skip
     pointers, inside = _rows(start, first, STRIDE, ROWS, D, T)
     return tl.load(pointers, inside, 0.0)
 
 
 @triton.jit
-def _store(start, first, value, STRIDE: tl.constexpr, T: tl.constexpr):
+def _store(start: tl.tensor, first: tl.tensor, value: tl.tensor, STRIDE: tl.constexpr, T: tl.constexpr) -> None:
     pointers, inside = _rows(start, first, STRIDE, value.shape[0], value.shape[1], T)
     tl.store(pointers, value, inside)
 
 
 @triton.jit
-def _scores(q, k, FIRST: tl.constexpr, T: tl.constexpr):
+def _scores(q: tl.tensor, k: tl.tensor, FIRST: tl.constexpr, T: tl.constexpr) -> Any:
     """In base 2, and very low for keys past the end."""
     scores = tl.dot(q, tl.trans(k)) * (LOG2_E * q.shape[1] ** -0.5)
     if FIRST + k.shape[0] > T:
@@ -47,8 +50,9 @@ def _scores(q, k, FIRST: tl.constexpr, T: tl.constexpr):
 
 @triton.jit
 def _forward(
-    QKV, OUT, LSE, T: tl.constexpr, H: tl.constexpr, D: tl.constexpr, A: tl.constexpr, B: tl.constexpr, R: tl.constexpr
-):
+    QKV: tl.tensor, OUT: tl.tensor, LSE: tl.tensor, T: tl.constexpr, H: tl.constexpr, D: tl.constexpr, A: tl.constexpr,
+    B: tl.constexpr, R: tl.constexpr,
+) -> None:  # fmt: skip
     W: tl.constexpr = H * D
     program = tl.program_id(0).to(tl.int64)
     qkv, out = QKV + program // H * T * 3 * W + program % H * D, OUT + program // H * T * W + program % H * D
@@ -73,7 +77,10 @@ def _forward(
 
 
 @triton.jit
-def _tile_gradients(q, do, lse, delta, k, v, dq, dk, dv, FIRST: tl.constexpr, T: tl.constexpr):
+def _tile_gradients(
+    q: tl.tensor, do: tl.tensor, lse: tl.tensor, delta: tl.tensor, k: tl.tensor, v: tl.tensor, dq: tl.tensor,
+    dk: tl.tensor, dv: tl.tensor, FIRST: tl.constexpr, T: tl.constexpr,
+) -> Any:  # fmt: skip
     p = tl.exp2(_scores(q, k, FIRST, T) - lse[:, None])
     ds = (p * (tl.dot(do, tl.trans(v)) - delta[:, None]) * q.shape[1] ** -0.5).to(q.dtype)
     return tl.dot(ds, k, dq), tl.dot(tl.trans(ds), q, dk), tl.dot(tl.trans(p.to(q.dtype)), do, dv)
@@ -81,9 +88,9 @@ def _tile_gradients(q, do, lse, delta, k, v, dq, dk, dv, FIRST: tl.constexpr, T:
 
 @triton.jit
 def _backward(
-    QKV, OUT, LSE, DOUT, DQKV,
-    T: tl.constexpr, H: tl.constexpr, D: tl.constexpr, A: tl.constexpr, B: tl.constexpr, R: tl.constexpr,
-):  # fmt: skip
+    QKV: tl.tensor, OUT: tl.tensor, LSE: tl.tensor, DOUT: tl.tensor, DQKV: tl.tensor, T: tl.constexpr, H: tl.constexpr,
+    D: tl.constexpr, A: tl.constexpr, B: tl.constexpr, R: tl.constexpr,
+) -> None:  # fmt: skip
     W: tl.constexpr = H * D
     program = tl.program_id(0).to(tl.int64)
     wide, narrow = program // H * T * 3 * W + program % H * D, program // H * T * W + program % H * D

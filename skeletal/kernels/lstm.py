@@ -1,4 +1,3 @@
-# mypy: disable-error-code="no-untyped-def"
 """An LSTM's recurrence: one program walks all frames for 16 windows of one member, keeping its weights on the chip.
 
 Gates are in PyTorch's order (input, forget, cell, output). U units lie in tiles of W, the next power of two.
@@ -19,30 +18,32 @@ LAUNCH = {"forward": (8, 3), "backward": (4, 3)}  # warps and pipeline stages
 
 
 @triton.jit
-def _sigmoid(x):
+def _sigmoid(x: tl.tensor) -> Any:
     return tl.fdiv(1.0, 1.0 + tl.exp2(-1.4426950408889634 * x))
 
 
 @triton.jit
-def _tanh(x):
+def _tanh(x: tl.tensor) -> Any:
     return 2.0 * _sigmoid(2.0 * x) - 1.0
 
 
 @triton.jit
-def _weights(RECURRENT, U: tl.constexpr, W: tl.constexpr):
+def _weights(RECURRENT: tl.tensor, U: tl.constexpr, W: tl.constexpr) -> Any:
     row, column = tl.arange(0, W)[:, None], tl.arange(0, W)[None, :]
     at, inside = RECURRENT + tl.program_id(1) * 4 * U * U + row * U + column, (row < U) & (column < U)
     return _gates(at, U * U, inside)
 
 
 @triton.jit
-def _gates(at, STRIDE: tl.constexpr, inside):
+def _gates(at: tl.tensor, STRIDE: tl.constexpr, inside: tl.tensor) -> Any:
     first, second = tl.load(at, inside, 0.0), tl.load(at + STRIDE, inside, 0.0)
     return first, second, tl.load(at + 2 * STRIDE, inside, 0.0), tl.load(at + 3 * STRIDE, inside, 0.0)
 
 
 @triton.jit
-def _store_gates(at, STRIDE: tl.constexpr, inside, i, f, g, o):
+def _store_gates(
+    at: tl.tensor, STRIDE: tl.constexpr, inside: tl.tensor, i: tl.tensor, f: tl.tensor, g: tl.tensor, o: tl.tensor,
+) -> None:  # fmt: skip
     tl.store(at, i, inside)
     tl.store(at + STRIDE, f, inside)
     tl.store(at + 2 * STRIDE, g, inside)
@@ -50,7 +51,7 @@ def _store_gates(at, STRIDE: tl.constexpr, inside, i, f, g, o):
 
 
 @triton.jit
-def _place(B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr):
+def _place(B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr) -> Any:
     """Each window's first frame, the units, and which of them exist."""
     window, unit = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None], tl.arange(0, W)[None, :]
     return (tl.program_id(1).to(tl.int64) * B + window) * T, unit, (window < B) & (unit < U)
@@ -58,9 +59,9 @@ def _place(B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr):
 
 @triton.jit
 def _forward(
-    INPUTS, RECURRENT, BIAS, STATES, EARLIER, CELLS, GATES,
-    B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr, STAGES: tl.constexpr,
-):  # fmt: skip
+    INPUTS: tl.tensor, RECURRENT: tl.tensor, BIAS: tl.tensor, STATES: tl.tensor, EARLIER: tl.tensor, CELLS: tl.tensor,
+    GATES: tl.tensor, B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr, STAGES: tl.constexpr,
+) -> None:  # fmt: skip
     start, unit, inside = _place(B, T, U, W)
     wi, wf, wg, wo = _weights(RECURRENT, U, W)
     bi, bf, bg, bo = _gates(BIAS + tl.program_id(1) * 4 * U + unit, U, unit < U)
@@ -80,9 +81,9 @@ def _forward(
 
 @triton.jit
 def _backward(
-    DSTATES, RECURRENT, CELLS, GATES, DINPUTS,
-    B: tl.constexpr, T: tl.constexpr, U: tl.constexpr, W: tl.constexpr, STAGES: tl.constexpr,
-):  # fmt: skip
+    DSTATES: tl.tensor, RECURRENT: tl.tensor, CELLS: tl.tensor, GATES: tl.tensor, DINPUTS: tl.tensor, B: tl.constexpr,
+    T: tl.constexpr, U: tl.constexpr, W: tl.constexpr, STAGES: tl.constexpr,
+) -> None:  # fmt: skip
     start, unit, inside = _place(B, T, U, W)
     wi, wf, wg, wo = _weights(RECURRENT, U, W)
     dh, dc = tl.zeros((ROWS, W), tl.float32), tl.zeros((ROWS, W), tl.float32)

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="no-untyped-def"
 """The parts of a Transformer block that treat each token alone, fused so that the MLP's hidden layer never
 reaches memory: the backward pass computes it again.
 
@@ -6,6 +5,8 @@ Program (tile, member) takes R of a member's N tokens, of width D. The hidden la
 of C. Matrices are (outputs, inputs), as in `nn.Linear`. The block's vectors of width D come as the rows of VECTORS
 (members, 9, D), which the constants below name. Their gradients leave as partial sums, in SUMS (members, tiles, 9, D).
 """
+
+from typing import Any
 
 import triton
 import triton.language as tl
@@ -15,48 +16,48 @@ FIRST_NORM, QKV_BIAS, PROJECT_BIAS, SECOND_NORM, NARROW_BIAS, ROWS_IN_ALL = map(
 
 
 @triton.jit
-def _tokens(member, first, N: tl.constexpr, R: tl.constexpr):
+def _tokens(member: tl.tensor, first: tl.tensor, N: tl.constexpr, R: tl.constexpr) -> Any:
     """A column of token numbers, and whether each belongs to this member."""
     token = first + tl.arange(0, R)[:, None]
     return member.to(tl.int64) * N + token, token < N
 
 
 @triton.jit
-def _vector(start, first, WIDTH: tl.constexpr):
+def _vector(start: tl.tensor, first: tl.tensor, WIDTH: tl.constexpr) -> Any:
     return tl.load(start + first + tl.arange(0, WIDTH))[None, :]
 
 
 @triton.jit
-def _row(VECTORS, row, D: tl.constexpr):
+def _row(VECTORS: tl.tensor, row: tl.tensor, D: tl.constexpr) -> Any:
     return _vector(VECTORS, (tl.program_id(1) * ROWS_IN_ALL + row) * D, D)
 
 
 @triton.jit
-def _normalise(x, VECTORS, row):
+def _normalise(x: tl.tensor, VECTORS: tl.tensor, row: tl.tensor) -> Any:
     standard, _ = _standardise(x)
     return standard * _row(VECTORS, row, x.shape[1]) + _row(VECTORS, row + 1, x.shape[1])
 
 
 @triton.jit
-def _tile(start, STRIDE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr):
+def _tile(start: tl.tensor, STRIDE: tl.constexpr, ROWS: tl.constexpr, COLUMNS: tl.constexpr) -> Any:
     return start + tl.arange(0, ROWS)[:, None] * STRIDE + tl.arange(0, COLUMNS)[None, :]
 
 
 @triton.jit
-def _keep_sum(SUMS, row, value):
+def _keep_sum(SUMS: tl.tensor, row: tl.tensor, value: tl.tensor) -> None:
     tile = tl.program_id(1).to(tl.int64) * tl.num_programs(0) + tl.program_id(0)
     tl.store(SUMS + (tile * ROWS_IN_ALL + row) * value.shape[1] + tl.arange(0, value.shape[1]), tl.sum(value, 0))
 
 
 @triton.jit
-def _standardise(x):
+def _standardise(x: tl.tensor) -> Any:
     centred = x - tl.sum(x, 1)[:, None] / x.shape[1]
     inverse = tl.rsqrt(tl.sum(centred * centred, 1)[:, None] / x.shape[1] + EPSILON)
     return centred * inverse, inverse
 
 
 @triton.jit
-def _norm_backward(x, dnormed, VECTORS, SUMS, row):
+def _norm_backward(x: tl.tensor, dnormed: tl.tensor, VECTORS: tl.tensor, SUMS: tl.tensor, row: tl.tensor) -> Any:
     standard, inverse = _standardise(x)
     _keep_sum(SUMS, row, dnormed * standard)
     _keep_sum(SUMS, row + 1, dnormed)
@@ -65,7 +66,7 @@ def _norm_backward(x, dnormed, VECTORS, SUMS, row):
 
 
 @triton.jit
-def _gelu(x):
+def _gelu(x: tl.tensor) -> Any:
     """The value and the slope. The normal distribution is Abramowitz and Stegun's 26.2.17, good to 7.5e-8."""
     density = 0.3989422804014327 * tl.exp2(-0.7213475204444817 * x * x)
     t = tl.fdiv(1.0, 1.0 + 0.2316419 * tl.abs(x))
@@ -75,14 +76,20 @@ def _gelu(x):
 
 
 @triton.jit
-def _mlp_chunk(WIDEN, WIDEN_BIAS, NARROW, member, first, D: tl.constexpr, F: tl.constexpr, C: tl.constexpr):
+def _mlp_chunk(
+    WIDEN: tl.tensor, WIDEN_BIAS: tl.tensor, NARROW: tl.tensor, member: tl.tensor, first: tl.tensor, D: tl.constexpr,
+    F: tl.constexpr, C: tl.constexpr,
+) -> Any:  # fmt: skip
     widen = tl.load(_tile(WIDEN + (member * F + first) * D, D, C, D))
     narrow = tl.load(_tile(NARROW + member * D * F + first, F, D, C))
     return widen, _vector(WIDEN_BIAS, member * F + first, C), narrow
 
 
 @triton.jit
-def before_attention(X, VECTORS, WEIGHT, NORMED, QKV, N: tl.constexpr, D: tl.constexpr, R: tl.constexpr):
+def before_attention(
+    X: tl.tensor, VECTORS: tl.tensor, WEIGHT: tl.tensor, NORMED: tl.tensor, QKV: tl.tensor, N: tl.constexpr,
+    D: tl.constexpr, R: tl.constexpr,
+) -> None:  # fmt: skip
     member, column = tl.program_id(1), tl.arange(0, D)[None, :]
     token, inside = _tokens(member, tl.program_id(0) * R, N, R)
     normed = _normalise(tl.load(X + token * D + column, inside, 0.0), VECTORS, FIRST_NORM).to(NORMED.dtype.element_ty)
@@ -95,8 +102,9 @@ def before_attention(X, VECTORS, WEIGHT, NORMED, QKV, N: tl.constexpr, D: tl.con
 
 @triton.jit
 def before_attention_backward(
-    X, VECTORS, WEIGHT, DQKV, DMIDDLE, DX, SUMS, N: tl.constexpr, D: tl.constexpr, R: tl.constexpr
-):
+    X: tl.tensor, VECTORS: tl.tensor, WEIGHT: tl.tensor, DQKV: tl.tensor, DMIDDLE: tl.tensor, DX: tl.tensor,
+    SUMS: tl.tensor, N: tl.constexpr, D: tl.constexpr, R: tl.constexpr,
+) -> None:  # fmt: skip
     member, column = tl.program_id(1), tl.arange(0, D)[None, :]
     token, inside = _tokens(member, tl.program_id(0) * R, N, R)
     dnormed = tl.zeros((R, D), tl.float32)
@@ -111,9 +119,10 @@ def before_attention_backward(
 
 @triton.jit
 def after_attention(
-    X, MIXED, VECTORS, PROJECT, WIDEN, WIDEN_BIAS, NARROW, MIDDLE, NORMED, OUT,
-    N: tl.constexpr, D: tl.constexpr, F: tl.constexpr, C: tl.constexpr, R: tl.constexpr,
-):  # fmt: skip
+    X: tl.tensor, MIXED: tl.tensor, VECTORS: tl.tensor, PROJECT: tl.tensor, WIDEN: tl.tensor, WIDEN_BIAS: tl.tensor,
+    NARROW: tl.tensor, MIDDLE: tl.tensor, NORMED: tl.tensor, OUT: tl.tensor, N: tl.constexpr, D: tl.constexpr,
+    F: tl.constexpr, C: tl.constexpr, R: tl.constexpr,
+) -> None:  # fmt: skip
     member = tl.program_id(1)
     token, inside = _tokens(member, tl.program_id(0) * R, N, R)
     at = token * D + tl.arange(0, D)[None, :]
@@ -132,9 +141,11 @@ def after_attention(
 
 @triton.jit
 def after_attention_backward(
-    DOUT, MIDDLE, NORMED, VECTORS, PROJECT, WIDEN, WIDEN_BIAS, NARROW, DOUT_LOW, DMIDDLE, DMIDDLE_LOW, DMIXED, SUMS,
-    N: tl.constexpr, D: tl.constexpr, F: tl.constexpr, C: tl.constexpr, R: tl.constexpr,
-):  # fmt: skip
+    DOUT: tl.tensor, MIDDLE: tl.tensor, NORMED: tl.tensor, VECTORS: tl.tensor, PROJECT: tl.tensor, WIDEN: tl.tensor,
+    WIDEN_BIAS: tl.tensor, NARROW: tl.tensor, DOUT_LOW: tl.tensor, DMIDDLE: tl.tensor, DMIDDLE_LOW: tl.tensor,
+    DMIXED: tl.tensor, SUMS: tl.tensor, N: tl.constexpr, D: tl.constexpr, F: tl.constexpr, C: tl.constexpr,
+    R: tl.constexpr,
+) -> None:  # fmt: skip
     """The LOW outputs are copies in the products' precision, for the matrices' gradients."""
     member = tl.program_id(1)
     token, inside = _tokens(member, tl.program_id(0) * R, N, R)
@@ -158,9 +169,10 @@ def after_attention_backward(
 
 @triton.jit
 def mlp_weight_gradients(
-    DOUT, NORMED, WIDEN, WIDEN_BIAS, NARROW, DWIDEN, DWIDEN_BIAS, DNARROW,
-    SHARES: tl.constexpr, N: tl.constexpr, D: tl.constexpr, F: tl.constexpr, C: tl.constexpr, R: tl.constexpr,
-):  # fmt: skip
+    DOUT: tl.tensor, NORMED: tl.tensor, WIDEN: tl.tensor, WIDEN_BIAS: tl.tensor, NARROW: tl.tensor, DWIDEN: tl.tensor,
+    DWIDEN_BIAS: tl.tensor, DNARROW: tl.tensor, SHARES: tl.constexpr, N: tl.constexpr, D: tl.constexpr, F: tl.constexpr,
+    C: tl.constexpr, R: tl.constexpr,
+) -> None:  # fmt: skip
     """Program (chunk, member, share) sums over its share of the tokens; outputs lead with (members, shares)."""
     first, member, share = tl.program_id(0) * C, tl.program_id(1), tl.program_id(2)
     widen, bias, narrow = _mlp_chunk(WIDEN, WIDEN_BIAS, NARROW, member, first, D, F, C)

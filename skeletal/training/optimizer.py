@@ -1,4 +1,4 @@
-"""The update of a whole pack. PyTorch's optimisers have one rate and step count per tensor; here they are per member."""
+"""The update of a whole pack. PyTorch's optimisers have a rate and step count per tensor, not per member."""
 
 from typing import NamedTuple
 

@@ -85,7 +85,7 @@ class Pack:
     def train(
         self, trials: Sequence[Trial], checkpoints: Mapping[str, bytes] = {}, every: float = CHECKPOINT_SECONDS
     ) -> Iterator[Event]:
-        """Trials with one of `checkpoints` go on from it. Those still running yield a new one `every` so many seconds."""
+        """Trials with one of `checkpoints` go on from it. Running trials yield a new one `every` so many seconds."""
         yield from self.remarks
         waiting = sorted(trials, key=lambda trial: trial.steps)
         members: list[Member | None] = [None] * self.tactics.slots

@@ -60,7 +60,9 @@ class Runner:
         key = (*shape, tactics.compiled or (*shape, True) in self.packs)
         if key not in self.packs and len(self.packs) >= KEPT_PACKS:
             del self.packs[next(iter(self.packs))]
-        self.packs[key] = self.packs.pop(key, None) or Pack(job.trials[0], windows, self.device, tactics)
+        self.packs[key] = (
+            self.packs.pop(key) if key in self.packs else Pack(job.trials[0], windows, self.device, tactics)
+        )
         return self.packs[key]
 
     def _train(self, job: Job, windows: Windows, most_slots: int | None = None) -> Iterator[Event]:

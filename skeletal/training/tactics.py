@@ -19,7 +19,7 @@ from skeletal.training.trial import Trial
 # A short ladder, so that different studies meet the same shapes in the compile cache.
 SLOT_COUNTS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 30, 36, 40, 48, 60, 72, 90, 128)
 MAX_STREAMS = 16
-# Work is weights x frames x batch: about one multiply-add of the forward pass. The paper's Transformer has 2.3e8 a step.
+# Work is weights x frames x batch: about the forward pass's multiply-adds. The paper's Transformer has 2.3e8.
 GPU_STEP_OVERHEAD = 2e9  # what a step costs however few its members
 GPU_WORK_TO_COMPILE = 3e13
 CPU_STEPS_TO_COMPILE = 10_000  # compiling saves 1 to 2 ms a step there, whatever the model

@@ -42,7 +42,8 @@ include: [{model: transformer}]
 
 def test_together_exclude_and_include(study):
     assert column(study(TOGETHER), "condition", "model", "lr") == [
-        ("T0", "conv1d", 0.1), ("T2", "conv1d", 0.1), ("T2", "lstm", 0.2), ("T0", "transformer", None), ("T2", "transformer", None)
+        ("T0", "conv1d", 0.1), ("T2", "conv1d", 0.1), ("T2", "lstm", 0.2),
+        ("T0", "transformer", None), ("T2", "transformer", None)
     ]  # fmt: skip
 
 

@@ -49,7 +49,7 @@ def tsne(scene: Scene) -> Drawn:
         if len(classes) <= 20:
             keys = [every[0].scatter([], [], color=colour(k, max(len(classes), 8)), s=16) for k in range(len(classes))]
             figure.legend(keys, classes, loc="outside right center", title="Predicted", fontsize=7)
-        caption = f"t-SNE of the first fold's features. Dots: training clips. Crosses: clips held out by {trial.settings.split}."
+        caption = f"t-SNE of fold 0's features. Dots trained; crosses were held out by {trial.settings.split}."
         yield dataset, scene.titled(figure, f"Features of unseen clips on {dataset}", caption)
 
 
@@ -82,7 +82,7 @@ def attention(scene: Scene) -> Drawn:
                     frame_flat(axes, poses)
                     axes.set_ylabel(f"{ANGLES[row]}°")
             agreement = np.mean([np.corrcoef(maps[0].ravel(), other.ravel())[0, 1] for other in maps[1:]])
-            caption = f"One held-out clip; queries down, keys across. Turned maps correlate {agreement:.2f} with the first row."
+            caption = f"One held-out clip; queries down, keys across. Correlation with 0°: {agreement:.2f}."
             name = scene.name(arm, but=("dataset",))
             yield (
                 f"{dataset} {name}",
