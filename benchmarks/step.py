@@ -9,6 +9,7 @@ import argparse
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
+from itertools import product
 from statistics import median
 
 import numpy as np
@@ -19,6 +20,7 @@ from skeletal.data.folds import whole
 from skeletal.data.layouts import KINECT20
 from skeletal.data.windows import Windows
 from skeletal.evaluation.scoring import device_name
+from skeletal.models import model_class
 from skeletal.settings import Settings
 from skeletal.training.pack import Pack
 from skeletal.training.tactics import Tactics, uses_bf16
@@ -40,24 +42,28 @@ def stretch(events: Iterator[Event]) -> float:
     return (time.perf_counter() - started) / steps * 1e6
 
 
-def measure(settings: Settings, frames: int, device: torch.device, tactics: Tactics, profile: bool = False) -> str:
-    windows = random_windows(frames)
-    trials = [Trial(str(seed), settings, whole(windows), seed) for seed in range(tactics.slots)]
-    started = time.perf_counter()
+def start(
+    model: str, frames: int, slots: int, compiled: bool = True, precision: str = "auto"
+) -> tuple[Pack, Iterator[Event]]:
+    """A pack of endless trials at the model's own batch size."""
+    device, windows = torch.device("cuda" if torch.cuda.is_available() else "cpu"), random_windows(frames)
+    settings = Settings.from_flat(model_class(model).recipe | {"model": model, "condition": "T2", "steps": 10**8})
+    trials = [Trial(str(seed), settings, whole(windows), seed) for seed in range(slots)]
+    tactics = Tactics(slots, slots > 1 or device.type == "cuda", compiled, uses_bf16(precision, device))
     pack = Pack(trials[0], windows, device, tactics)
-    start_up, events = time.perf_counter() - started, pack.train(trials)
-    times = [stretch(events) for _ in range(SETTLE + REPEATS)][SETTLE:]
-    if profile:
-        pack.stretch = 20
-        with torch.profiler.profile() as profiler:
-            stretch(events)
-        order = "self_device_time_total" if device.type == "cuda" else "self_cpu_time_total"
-        print(profiler.key_averages().table(sort_by=order, row_limit=30, max_name_column_width=70))
-    remarks = "".join(f"\n  {remark.text}" for remark in pack.remarks)
-    return (
-        f"{settings.model:12} {frames:3} frames {pack.tactics.slots:3} slots  {median(times):8.1f} us "
-        f"({min(times):.1f} to {max(times):.1f}), start-up {start_up:.1f} s{remarks}"
-    )
+    return pack, pack.train(trials)
+
+
+def timings(events: Iterator[Event]) -> list[float]:
+    return [stretch(events) for _ in range(SETTLE + REPEATS)][SETTLE:]
+
+
+def print_profile(pack: Pack, events: Iterator[Event]) -> None:
+    pack.stretch = 20
+    with torch.profiler.profile() as profiler:
+        stretch(events)
+    order = "self_device_time_total" if pack.device.type == "cuda" else "self_cpu_time_total"
+    print(profiler.key_averages().table(sort_by=order, row_limit=30, max_name_column_width=70))
 
 
 def main() -> None:
@@ -75,12 +81,18 @@ def main() -> None:
     bf16 = uses_bf16(options.precision, device)
     print(f"{device_name(device)}, PyTorch {torch.__version__}, {'bf16' if bf16 else 'fp32'}")
     with kernels.forced(False) if options.plain else nullcontext():
-        for model in options.model:
-            settings = Settings(model=model, condition="T2", steps=10**8).effective()
-            for frames in options.window:
-                for slots in options.slots:
-                    tactics = Tactics(slots, slots > 1 or device.type == "cuda", not options.eager, bf16)
-                    print(measure(settings, frames, device, tactics, options.profile), flush=True)
+        for model, frames, slots in product(options.model, options.window, options.slots):
+            started = time.perf_counter()
+            pack, events = start(model, frames, slots, not options.eager, options.precision)
+            start_up, times = time.perf_counter() - started, timings(events)
+            print(
+                f"{model:12} {frames:3} frames {pack.tactics.slots:3} slots {median(times):9.1f} us "
+                f"({min(times):.1f} to {max(times):.1f}), start-up {start_up:.1f} s",
+                *(f"\n  {remark.text}" for remark in pack.remarks),
+                flush=True,
+            )
+            if options.profile:
+                print_profile(pack, events)
 
 
 if __name__ == "__main__":

@@ -12,12 +12,30 @@ if TYPE_CHECKING:
     from orchestrator.reporting.report import report
     from orchestrator.sweeping.plan import plan
     from orchestrator.sweeping.sweep import sweep
+    from orchestrator.using.case_study import case_study
+    from orchestrator.using.export import export
     from skeletal.errors import SkeloptError
+    from skeletal.serving.trained import TrainedModel
 
-__all__ = ["Results", "SkeloptError", "compare", "load_results", "plan", "report", "study_results", "sweep"]
+__all__ = [
+    "Results",
+    "SkeloptError",
+    "TrainedModel",
+    "case_study",
+    "compare",
+    "export",
+    "load_results",
+    "plan",
+    "report",
+    "study_results",
+    "sweep",
+]
 _HOMES = {
     "Results": "orchestrator.analysis.results",
     "SkeloptError": "skeletal.errors",
+    "TrainedModel": "skeletal.serving.trained",
+    "case_study": "orchestrator.using.case_study",
+    "export": "orchestrator.using.export",
     "compare": "orchestrator.analysis.comparison",
     "load_results": "orchestrator.analysis.results",
     "plan": "orchestrator.sweeping.plan",

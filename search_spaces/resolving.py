@@ -41,7 +41,9 @@ def resolve(
     overrides: Mapping[str, Any] | None = None,
     profile: str | None = None,
 ) -> Resolved:
-    study, overrides = load_study(find_study(reference)), dict(overrides or {})
+    overrides = dict(overrides or {})
+    override(Study(), {"model": overrides["model"]} if "model" in overrides else {})  # makes its parameters known
+    study = load_study(find_study(reference))
     notes: list[str] = []
     if data and not data.is_dir():
         raise SkeloptError(f"The data folder {data} does not exist.")
@@ -52,7 +54,8 @@ def resolve(
             overrides["dataset"] = [check_value("dataset", name) for name in datasets]
         except SkeloptError as error:
             raise SkeloptError(f"--dataset: {error}") from None
-    if "dataset" not in overrides and not data and (profile == DEMO or str(reference) in bundled_studies()):
+    at_hand = data or any(is_present(name, None) for name in study.values_of("dataset"))
+    if "dataset" not in overrides and not at_hand and (profile == DEMO or str(reference) in bundled_studies()):
         profile, overrides["dataset"] = profile or DEMO, SYNTHETIC
         notes.append(f"No data given: running the {profile} profile on synthetic data. Pass --data DIR for real data.")
     if profile:

@@ -1,6 +1,7 @@
 """`skelopt compare`: paired differences from a baseline arm."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.analysis.formats import Table, show
@@ -21,7 +22,11 @@ def _same(value: Any, text: Any) -> bool:
     try:
         return float(value) == float(text)
     except (TypeError, ValueError):
-        return show(value).lower() == show(text).lower()
+        return show(text).lower() in (
+            show(value).lower(),
+            Path(show(value)).name.lower(),
+            *("clean", "none") * (value is None),
+        )
 
 
 def _baseline_values(results: Results, baseline: Mapping[str, Any] | None) -> dict[str, Any]:

@@ -61,7 +61,7 @@ def _markdown(table: Table) -> str:
 _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "<": r"\textless{}",
     ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}", "*": "{*}", "±": r"$\pm$", "†": r"$\dagger$",
-    "×": r"$\times$", "–": "--",
+    "×": r"$\times$", "²": "$^2$", "–": "--",
 }  # fmt: skip
 
 

@@ -4,18 +4,19 @@ from collections.abc import Iterable
 from typing import Any
 
 from orchestrator.analysis.formats import show
-from orchestrator.analysis.results import ArmResult, Results
+from orchestrator.analysis.results import ArmResult, Results, short_name
 from orchestrator.analysis.statistics import smallest_sufficient
+from skeletal.settings import TEST_SETS
 
 SHOWN_WHEN_FIXED = ("dataset", "model", "loss", "condition", "ratio", "split")
 
 
 def label(axis: str, value: Any) -> str:
-    return "window (leaks)" if (axis, value) == ("split", "window") else show(value)
+    return {("split", "window"): "window (leaks)", ("corruption", None): "clean"}.get((axis, value)) or show(value)
 
 
 def describe(labels: dict[str, Any], axes: Iterable[str]) -> str:
-    return ", ".join(f"{axis}={label(axis, labels[axis])}" for axis in axes if labels[axis] is not None)
+    return ", ".join(f"{axis}={label(axis, labels[axis])}" for axis in axes if label(axis, labels[axis]) != show(None))
 
 
 def headline(results: Results) -> str:
@@ -29,6 +30,7 @@ def headline(results: Results) -> str:
         and name not in varying
         and all((arm.record.settings | arm.labels).get(name) == values[name] for arm in results.arms)
     ]
+    values["model"] = short_name(values.get("model"), [])
     return f"{results.study.name}: {describe(values, fixed)}".removesuffix(": ")
 
 
@@ -38,6 +40,11 @@ def warnings(results: Results) -> list[str]:
         found.append("Synthetic data: these figures say nothing about real recordings.")
     if any(arm.record.settings["split"] == "window" for arm in results.arms):
         found.append("split=window leaks: windows of one clip lie on both sides, so its figures are too high.")
+    corrupts = set(results.study.test_sets) - set(TEST_SETS) or any(
+        arm.record.settings.get("corruption") for arm in results.arms
+    )
+    if corrupts and "normalization" in results.varying():
+        found.append("Corruptions are in normalised units, so arms with different normalizations meet different ones.")
     return found + results.reader.damage_notes()
 
 

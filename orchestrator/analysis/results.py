@@ -11,7 +11,6 @@ from orchestrator.analysis.statistics import Array, Estimate, estimate
 from orchestrator.store.files import Files, StoreError
 from orchestrator.store.manifests import ArmRecord, Manifest, load_manifest
 from orchestrator.store.reader import Reader
-from search_spaces.trials.digests import scoring_id
 from skeletal.errors import SkeloptError, suggest
 
 if TYPE_CHECKING:
@@ -50,11 +49,19 @@ class ArmResult:
         return estimate(self.scores(test_set, metric), self.record.test_to_train) if self.complete else None
 
 
+def short_name(reference: str | None, others: list[str | None]) -> str | None:
+    """A user's component without its folders, unless only they tell it from another."""
+    names = [Path(other).name for other in others if other]
+    return Path(reference).name if reference and names.count(Path(reference).name) <= 1 else reference
+
+
 def arm_labels(manifest: Manifest, arm: ArmRecord, axes: list[str]) -> dict[str, Any]:
     """An axis shows the value that was used: ratio 0 under T0, and None for a parameter that the model lacks."""
     labels = {axis: arm.places[0].get(axis) if arm.searches else arm.settings.get(axis) for axis in axes}
+    for axis in labels.keys() & {"model", "transform"}:
+        labels[axis] = short_name(labels[axis], manifest.study.values_of(axis))
     if "optimizer" in labels:
-        labels["optimizer"] = arm.places[0]["optimizer"]
+        labels["optimizer"] = arm.places[0]["optimizer"]  # adamw with no decay trains as adam
     return labels | ({"dataset": manifest.datasets[arm.settings["dataset"]].name} if "dataset" in labels else {})
 
 
@@ -63,7 +70,7 @@ class Results:
         self.files, self.manifest, self.study, self.reader = files, manifest, manifest.study, Reader(files)
         self.outputs: list[Path] = []  # figures and files that the sweep wrote
         self.axes = list(dict.fromkeys(["dataset", *self.study.axes()]))
-        columns = ["trial_id", "scoring_id", "batch", "diverged", *METRICS]
+        columns = ["trial_id", "scoring_id", "batch", "diverged", "diagnostics", *METRICS]
         self.rows = self.reader.read("results", columns, trials=manifest.trial_ids())
         ids = self.rows["scoring_id"].to_pylist()
         # Backwards, so that of two sweeps that raced, the first to write counts.
@@ -77,7 +84,7 @@ class Results:
     def row_numbers(self, arm: ArmRecord, test_set: str) -> list[int]:
         """In `rows`, or -1."""
         revision = self.manifest.scoring_revision
-        return [self._row.get(scoring_id(trial, test_set, revision), -1) if trial else -1 for trial in arm.trials]
+        return [self._row.get(arm.scoring(trial, test_set, revision), -1) if trial else -1 for trial in arm.trials]
 
     def _arm(self, arm: ArmRecord) -> ArmResult:
         names = self.study.test_sets
@@ -159,7 +166,7 @@ def load_results(
     axes, revision = manifest.study.axes(), manifest.scoring_revision
     arms = pd.DataFrame([{"arm": k, **arm_labels(manifest, arm, axes)} for k, arm in enumerate(manifest.arms)])
     wanted = [
-        (number, scoring_id(trial, name, revision))
+        (number, arm.scoring(trial, name, revision))
         for number, arm in enumerate(manifest.arms)
         for trial in filter(None, arm.trials)
         for name in manifest.study.test_sets

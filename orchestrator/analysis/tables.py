@@ -7,6 +7,7 @@ import numpy as np
 
 from orchestrator.analysis.formats import Table
 from orchestrator.analysis.notes import headline, label, method_notes, verdicts, warnings
+from orchestrator.analysis.protocols import shown_arms
 from orchestrator.analysis.results import ArmResult, Results, check_metric
 from orchestrator.analysis.statistics import Estimate, estimate
 from skeletal.errors import SkeloptError, suggest
@@ -25,7 +26,11 @@ class Cell(NamedTuple):
 def _published(results: Results, arm: ArmResult, test_set: str) -> float | None:
     values = arm.record.settings
     for entry in results.study.published:
-        if test_set in entry and all(values[name] == value for name, value in entry.items() if name in values):
+        if (
+            test_set in entry
+            and arm.record.settings["split"] != "window"
+            and all(values[name] == value for name, value in entry.items() if name in values)
+        ):
             return float(entry[test_set])
     return None
 
@@ -33,7 +38,7 @@ def _published(results: Results, arm: ArmResult, test_set: str) -> float | None:
 def cells(results: Results, metric: str) -> Iterator[Cell]:
     check_metric(metric)
     clean, names = results.study.table.drop_from, results.study.test_sets
-    for arm in results.arms:
+    for arm in shown_arms(results)[0]:
         for name in names:
             published = _published(results, arm, name) if metric != "macro_f1" else None
             yield Cell(arm, name, arm.estimate(name, metric), published)
@@ -79,7 +84,8 @@ def _text(cell: Cell) -> str:
 
 def _layout(results: Results, rows: Sequence[str] | None, columns: Sequence[str] | None) -> tuple[list[str], list[str]]:
     """An axis that varies but was not placed goes down the side: a cell never pools arms."""
-    known, stated = [*results.axes, TEST_SET], results.study.table
+    arms, varying = shown_arms(results)
+    known, stated = [*arms[0].labels, TEST_SET], results.study.table
     for name in (*(rows or ()), *(columns or ())):
         if name not in known:
             raise SkeloptError(f"{results.study.name} has no axis '{name}'. {suggest(name, known)}")
@@ -87,7 +93,7 @@ def _layout(results: Results, rows: Sequence[str] | None, columns: Sequence[str]
         raise SkeloptError(f"{both.pop()} cannot be both a row and a column.")
     across = list(columns or [name for name in stated.columns if name in known and name not in (rows or ())])
     down = [name for name in rows or stated.rows or () if name in known]
-    down += [*results.varying(), TEST_SET]
+    down += [*varying, TEST_SET]
     return [name for name in dict.fromkeys(down) if name not in across], across
 
 

@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from orchestrator.cli import reading, running, studies
+from orchestrator.cli import data, models, reading, running, studies
 from orchestrator.environment import redact
 from skeletal.errors import SkeloptError
 
@@ -27,7 +27,9 @@ for command in (
     reading.ui,
 ):
     app.command()(command)
-app.command()(studies.studies)
+for other in (studies.studies, models.export, models.predict, models.embed, models.denoise, data.case_study):
+    app.command()(other)
+app.add_typer(data.app, name="data")
 
 
 def _print_version(asked: bool) -> None:

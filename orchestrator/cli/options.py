@@ -1,13 +1,16 @@
 """Arguments and options that several commands take."""
 
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+from skeletal.errors import SkeloptError
+
 Study = Annotated[str, Argument(help="A bundled study's name, or a YAML file.", show_default=False)]
 StoredStudy = Annotated[str | None, Argument(help="A study's name or file. Optional if the store has only one.")]
-Datasets = Annotated[list[str] | None, Option("--dataset", help="Run on this dataset. Repeat it for several.")]
+Datasets = Annotated[list[str] | None, Option("--dataset", help="A dataset's name, or a card. Repeat it for several.")]
 Data = Annotated[str | None, Option(metavar="DIR", help="Holds a folder per dataset. Default: SKELOPT_DATA.")]
 Out = Annotated[str | None, Option(metavar="DIR", help="The store. Default: SKELOPT_OUT, or ./skelopt-results.")]
 Sets = Annotated[
@@ -22,6 +25,18 @@ Metric = Annotated[str, Option(help="accuracy, window_accuracy or macro_f1.")]
 
 def say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
+
+
+def write_file(path: Path, content: bytes, replace: bool = True) -> None:
+    from orchestrator.store.files import write_atomically
+
+    if path.exists() and not replace:
+        raise SkeloptError(f"{path} exists. Pass another --to, or --force to replace it.")
+    try:
+        write_atomically(path, content)
+    except OSError as error:
+        raise SkeloptError(f"Cannot write {path}: {error.strerror}.") from None
+    say(f"Wrote {path}")
 
 
 def names(given: list[str] | None) -> list[str]:

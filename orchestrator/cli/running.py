@@ -23,7 +23,7 @@ def sweep(
 ) -> None:
     """Train a study's missing trials, then print its table. Run it again to resume."""
     from orchestrator.analysis.formats import render
-    from orchestrator.reporting.report import picks_table
+    from orchestrator.analysis.side_tables import side_tables
     from orchestrator.sweeping.status import failure_lines
     from orchestrator.sweeping.sweep import sweep
     from search_spaces.language.merging import parse_overrides
@@ -44,8 +44,8 @@ def sweep(
     except KeyboardInterrupt:
         say("\nInterrupted. Finished trials are in the store, and the same command finishes the rest.")
         raise typer.Exit(130) from None
-    if picks := picks_table(results):
-        print("\n" + render(picks, "table"))
+    for table in side_tables(results):
+        print("\n" + render(table, "table"))
     print("\n" + results.table("table"), flush=True)
     for path in results.outputs:
         if path.suffix != ".pdf":

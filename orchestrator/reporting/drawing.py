@@ -3,6 +3,7 @@
 import io
 import json
 import re
+import tempfile
 import warnings
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -56,6 +57,7 @@ def figure_files(results: Results) -> list[Path]:
 
 def _draw(name: str, results: Results, catalog: "Catalog | None", data: Path | None) -> list[str]:
     from matplotlib import rc_context
+    from matplotlib.animation import Animation
 
     from orchestrator.reporting.figures.canvas import STYLE, Scene
 
@@ -64,6 +66,11 @@ def _draw(name: str, results: Results, catalog: "Catalog | None", data: Path | N
     with rc_context(STYLE), warnings.catch_warnings(action="ignore"):
         for suffix, figure in draw(Scene(results, catalog, data)):
             stem = re.sub(r"[^\w.+]+", "-", f"{name} {suffix}").strip("-")[:120]
+            if isinstance(figure, Animation):
+                with tempfile.TemporaryDirectory() as folder:
+                    figure.save(path := Path(folder) / f"{stem}.gif", "pillow", dpi=80)
+                    written.append(publish(results, path.name, path.read_bytes()).name)
+                continue
             for form, options in FORMS.items():
                 figure.savefig(content := io.BytesIO(), format=form, **options)
                 written.append(publish(results, f"{stem}.{form}", content.getvalue()).name)

@@ -9,9 +9,10 @@ import yaml
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from orchestrator.analysis.comparison import comparison_table
-from orchestrator.analysis.formats import Table, show
-from orchestrator.analysis.notes import describe, warnings
+from orchestrator.analysis.formats import Table
+from orchestrator.analysis.notes import warnings
 from orchestrator.analysis.results import Results
+from orchestrator.analysis.side_tables import side_tables
 from orchestrator.analysis.tables import results_table
 from orchestrator.environment import data_root
 from orchestrator.reporting.drawing import draw_figures, publish
@@ -22,32 +23,11 @@ from skeletal.errors import SkeloptError
 MOST_ROWS = 500
 
 
-def picks_table(results: Results) -> Table | None:
-    """What each search picked."""
-    if not results.study.search:
-        return None
-    space, axes, body = list(results.study.search.space), results.varying(), []
-    for arm in results.arms:
-        for search in arm.record.searches:
-            best = max((one.score or 0 for one in search.candidates if one.state == "complete"), default=None)
-            pruned = sum(one.state == "pruned" for one in search.candidates)
-            where = [describe(arm.labels, axes)] * bool(axes) + [
-                "all data" if search.fold is None else str(search.fold)
-            ]
-            values = [show(search.pick[name]) if search.pick else "" for name in space]
-            body.append(
-                [*where, *values, "" if best is None else f"{100 * best:.1f}", f"{pruned}/{len(search.candidates)}"]
-            )
-    header = ["arm"] * bool(axes) + ["outer fold", *space, "validation %", "pruned"]
-    notes = ["The pick on all data is the one to ship. Its validation score is optimistic; report the nested score."]
-    return Table("The searches' picks", header, body, 1 + bool(axes), [], notes)
-
-
 def _tables(results: Results) -> list[Table]:
-    tables = [results_table(results), picks_table(results)]
+    tables = [results_table(results), *side_tables(results)]
     with suppress(SkeloptError):  # a study with nothing to pair
         tables.append(comparison_table(results))
-    return [table for table in tables if table]
+    return tables
 
 
 def report(results: Results, data: str | Path | None = None, say: Callable[[str], None] = lambda text: None) -> Path:

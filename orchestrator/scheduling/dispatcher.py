@@ -7,6 +7,7 @@ from orchestrator.scheduling.backlog import CPU_STEP_OVERHEAD, Backlog, Capacity
 from orchestrator.sweeping.ledger import Ledger
 from orchestrator.sweeping.progress import Tally
 from search_spaces.trials.catalog import Catalog
+from skeletal import components
 from skeletal.settings import Settings
 from skeletal.training.pack import CHECKPOINT_SECONDS
 from skeletal.training.runner import Job
@@ -60,8 +61,11 @@ class Dispatcher:
         ledger = self.ledger
         weights = {t.id: found for t in trials if ledger.only_needs_scoring(t) and (found := ledger.weights.get(t.id))}
         checkpoints = {trial.id: found for trial in trials if (found := ledger.checkpoints.get(trial.id))}
-        data_key = self.catalog.data_key(trials[0].settings)
-        return Job(trials, data_key, later_steps, weights, checkpoints, self.checkpoint_seconds)
+        settings = trials[0].settings
+        code = components.installed([settings.model, settings.transform])
+        return Job(
+            trials, self.catalog.data_key(settings), later_steps, weights, checkpoints, self.checkpoint_seconds, code
+        )
 
     def receive(self, pack: str, event: Event) -> None:
         trials = self.running[pack]

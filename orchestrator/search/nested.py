@@ -7,8 +7,9 @@ from orchestrator.store.manifests import SearchRecord, save_manifest
 from orchestrator.sweeping.ledger import Ledger
 from orchestrator.sweeping.prepare import Prepared
 from search_spaces.language.model import Values
-from search_spaces.trials.arms import Arm
+from search_spaces.trials.arms import Arm, at_strength
 from search_spaces.trials.grid import overlay
+from search_spaces.trials.sense import check_sense
 from skeletal.training.trial import Trial
 
 
@@ -19,11 +20,12 @@ def one_search(prepared: Prepared, ledger: Ledger, arm: Arm, record: SearchRecor
 
     def trials_of(values: Values) -> list[Trial]:
         settings = catalog.settings(overlay(arm.cell, values))
-        catalog.work(settings)
+        catalog.check(settings)
+        check_sense(settings, [objective], catalog.dataset(settings.dataset))
         folds = catalog.validation_folds(settings, record.fold, search.inner_folds)
-        return catalog.trials(settings, folds, 1, (objective,))
+        return catalog.trials(settings, folds, 1, (at_strength(objective, arm.settings.strength),))
 
-    return run_search(search, record, trials_of, lambda trial: ledger.accuracy(trial, objective))
+    return run_search(search, record, trials_of, lambda trial: ledger.accuracy(trial, trial.test_sets[0]))
 
 
 def picked_trials(prepared: Prepared) -> list[Trial]:
@@ -34,7 +36,7 @@ def picked_trials(prepared: Prepared) -> list[Trial]:
             if search.fold is not None and search.pick is not None:
                 settings = catalog.settings(overlay(arm.cell, search.pick))
                 fold = catalog.folds(settings)[search.fold]
-                own = catalog.trials(settings, [fold], record.seeds, tuple(prepared.study.test_sets))
+                own = catalog.trials(settings, [fold], record.seeds, arm.test_sets)
                 record.trials[fold.number * record.seeds : (fold.number + 1) * record.seeds] = [one.id for one in own]
                 trials += own
     return trials

@@ -13,6 +13,7 @@ from orchestrator.store.reader import check_version
 from orchestrator.store.schema import FORMAT_VERSION
 from search_spaces.language.document import read_document
 from search_spaces.language.model import Study
+from search_spaces.trials.digests import scoring_id
 from skeletal.errors import SkeloptError, suggest
 
 
@@ -57,11 +58,15 @@ class ArmRecord(BaseModel):
     key: str  # the same in every sweep that has this arm
     settings: Values
     places: list[Values]  # the axes' values, as asked for, of each cell that came to this arm
+    scored_as: dict[str, str] = {}  # test sets that the arm's strength changes, such as GN to GN@2
     folds: int
     seeds: int
     test_to_train: float  # the mean ratio of test to training windows
     trials: list[str | None]  # fold by fold, seed by seed; None until a search has picked
     searches: list[SearchRecord] = []
+
+    def scoring(self, trial: str, test_set: str, revision: int) -> str:
+        return scoring_id(trial, self.scored_as.get(test_set, test_set), revision)
 
 
 class Manifest(BaseModel):

@@ -16,10 +16,11 @@ def _schema(**columns: pa.DataType) -> pa.Schema:
 SCHEMAS = {
     "results": _schema(
         trial_id=_text, scoring_id=_text, dataset=_text, model=_text, condition=_text, ratio=_number, loss=_text,
-        split=_text, seed=_whole, fold=_whole, inner_fold=_whole, test_set=_text,
+        corruption=_text, split=_text, seed=_whole, fold=_whole, inner_fold=_whole, test_set=_text,
         accuracy=_number, window_accuracy=_number, macro_f1=_number, n_test=_whole, n_train=_whole, steps=_whole,
-        diverged=_flag, synthetic=_flag, leaks=_flag, fingerprint=_text, config=_text, program=_text,
-        device=_text, precision=_text, seconds=_number, versions=_text, finished=_time, batch=_text,
+        diagnostics=_text, diverged=_flag, synthetic=_flag, leaks=_flag, fingerprint=_text, config=_text,
+        program=_text, device=_text, precision=_text, seconds=_number, versions=_text, finished=_time,
+        batch=_text,
     ),
     "curves": _schema(trial_id=_text, term=_text, steps=pa.list_(_whole), values=pa.list_(pa.float32())),
     "predictions": _schema(

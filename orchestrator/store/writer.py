@@ -17,6 +17,7 @@ from search_spaces.trials.digests import digest, scoring_id
 from skeletal.data.dataset import Dataset
 from skeletal.settings import Settings
 from skeletal.training.trial import Failed, Finished, Trial, signature
+from skeletal.transforms.mixtures import scaled
 
 # A long sweep flushes less often, so that it leaves hundreds of files and not thousands.
 FIRST_FLUSH_SECONDS, LAST_FLUSH_SECONDS, SECONDS_MORE_PER_BATCH = 1.0, 8.0, 0.05
@@ -52,6 +53,7 @@ class Writer:
         shared = training._asdict() | {
             **{name: getattr(settings, name) for name in ("model", "condition", "ratio", "loss", "split")},
             "dataset": dataset.name,
+            "corruption": scaled(settings.corruption, settings.strength),
             "seed": trial.seed,
             "fold": fold.number,
             "inner_fold": fold.inner[0] if fold.inner else None,
@@ -68,6 +70,7 @@ class Writer:
         for score in result.scores:
             row = vars(score) | {"trial_id": trial.id, "scoring_id": scoring_id(trial.id, score.test_set)}
             row["test_set"] = (VALIDATION if fold.inner else "") + score.test_set
+            row["diagnostics"] = json.dumps(score.diagnostics) if score.diagnostics else None
             self.pending["predictions"].append(row)
             self.pending["results"].append(row | shared | {"n_test": len(score.clips)})
         if with_curve and result.curve:

@@ -29,11 +29,11 @@ class Ledger:
 
     def missing(self, trials: Iterable[Trial]) -> list[Trial]:
         """Each trial that lacks a score, once, with only the test sets that it lacks."""
-        lacking = {}
+        lacking: dict[str, Trial] = {}
         for trial in trials:
-            known = trial.id in self.trainings
-            names = tuple(name for name in trial.test_sets if not known or self.accuracy(trial, name) is None)
-            if names and trial.id not in lacking:
+            known, earlier = trial.id in self.trainings, lacking[trial.id].test_sets if trial.id in lacking else ()
+            own = (name for name in trial.test_sets if not known or self.accuracy(trial, name) is None)
+            if names := tuple(dict.fromkeys((*earlier, *own))):
                 lacking[trial.id] = trial if names == trial.test_sets else replace(trial, test_sets=names)
         return list(lacking.values())
 

@@ -95,7 +95,10 @@ def _past_speeds(ledger: Ledger, on_gpu: bool) -> dict[str, float]:
 def measure(trials: list[Trial], catalog: Catalog, device: torch.device) -> float:
     """Seconds per step of one trial, from a short uncompiled run on random windows of the same shape."""
     settings, shape = replace(trials[0].settings, steps=10**8), catalog.shape(trials[0].settings)
-    numbers, positions = torch.arange(MEASURED_WINDOWS).numpy(), torch.randn(MEASURED_WINDOWS, *shape[:2], 3).numpy()
+    numbers, positions = (
+        torch.arange(MEASURED_WINDOWS).numpy(),
+        torch.randn(MEASURED_WINDOWS, shape.frames, shape.joints, 3).numpy(),
+    )
     windows = Windows(
         numbers % shape.classes, numbers, positions, shape.classes, catalog.dataset(settings.dataset).layout
     )

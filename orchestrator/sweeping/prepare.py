@@ -63,7 +63,7 @@ def _dataset_record(dataset: Dataset) -> DatasetRecord:
         synthetic=dataset.synthetic,
         description=dataset.describe(),
         classes=list(dataset.classes),
-        notes=summarise(dataset.notes),
+        notes=[*summarise(dataset.notes), *dataset.remarks],
     )
 
 
@@ -77,6 +77,7 @@ def _arm_record(arm: Arm, study: Study, catalog: Catalog, trials: list[Trial]) -
     ]
     identity += [
         settings.steps,
+        settings.strength,
         "seeds" in study.axes() and settings.seeds,
         study.search and (study.search, arm.places),
     ]
@@ -84,6 +85,7 @@ def _arm_record(arm: Arm, study: Study, catalog: Catalog, trials: list[Trial]) -
         key=digest(repr(identity)),
         settings={name: value for name, value in settings.flat().items() if name not in searched},
         places=arm.places,
+        scored_as={name: own for name, own in zip(study.test_sets, arm.test_sets, strict=True) if name != own},
         folds=len(folds),
         seeds=settings.seeds,
         test_to_train=fmean(len(fold.test) / len(fold.train) for fold in folds),
@@ -109,7 +111,7 @@ def prepare(request: Request) -> Prepared:
         if study.search:
             catalog.validation_folds(arm.settings, 0, study.search.inner_folds)
         else:
-            own = catalog.trials(arm.settings, folds, arm.settings.seeds, tuple(study.test_sets))
+            own = catalog.trials(arm.settings, folds, arm.settings.seeds, arm.test_sets)
         trials += own
         records.append(_arm_record(arm, study, catalog, own))
     if not study.search:

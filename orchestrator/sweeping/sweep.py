@@ -79,7 +79,7 @@ def sweep(
     files.check_writable()
     ledger, manifest = Ledger(files, weights_gb), prepared.manifest
     for trial in ledger.missing(prepared.trials):
-        prepared.catalog.work(trial.settings)
+        prepared.catalog.check(trial.settings)
     for note in prepared.notes:
         display.say(note)
     for path, why in ledger.reader.damaged.items():

@@ -5,17 +5,18 @@ from typing import Any
 from search_spaces.language.document import Document, Place
 from search_spaces.language.model import Patch, Range, Study, Values
 from search_spaces.language.values import check_name, check_test_set, check_value, is_whole
+from skeletal.components import is_reference
 from skeletal.errors import SkeloptError
 
-# A search may not pick these: they decide which clips are tested, or how often.
-FIXED_IN_SEARCH = ("dataset", "split", "folds", "split_seed", "seeds")
+# A search may not pick these: they decide which clips are tested, how, or how often.
+FIXED_IN_SEARCH = ("dataset", "split", "folds", "split_seed", "seeds", "strength")
 
 
 def _entry(values: Values, document: Document, *place: str | int) -> Values:
     checked = {}
     for name, value in values.items():
         with document.at(*place, name):
-            checked[name] = check_value(name, value)
+            checked[name] = check_value(name, value, document.folder)
     with document.at(*place):
         if checked.get("epochs") and checked.get("steps"):
             raise SkeloptError("give epochs or steps, not both.")
@@ -26,7 +27,7 @@ def _choices(name: str, values: list[Any], document: Document, *place: str | int
     checked = []
     for index, value in enumerate(values):
         with document.at(*place, name, index):
-            checked.append(check_value(name, value))
+            checked.append(check_value(name, value, document.folder))
     return list(dict.fromkeys(checked))
 
 
@@ -59,7 +60,7 @@ def _published(entry: Values, document: Document, place: Place) -> Values:
                 test_set = check_test_set(name)
                 checked[test_set] = float(value)
             except SkeloptError:
-                checked[name] = check_value(name, value)
+                checked[name] = check_value(name, value, document.folder)
             except (TypeError, ValueError):
                 raise SkeloptError(f"the published figure '{value}' is not a number.") from None
     return checked
@@ -81,7 +82,7 @@ def _check_patch(patch: Patch, document: Document, *place: str | int) -> None:
     for dataset, values in patch.per_dataset.items():
         checked = _entry(values, document, *place, "per_dataset", dataset)
         with document.at(*place, "per_dataset", dataset):
-            found["per_dataset"][check_value("dataset", dataset)] = checked
+            found["per_dataset"][check_value("dataset", dataset, document.folder)] = checked
     with document.at(*place, "test_sets"):
         found["test_sets"] = list(dict.fromkeys(map(check_test_set, patch.test_sets)))
     if search := patch.search:
@@ -106,6 +107,15 @@ def _check_said_once(patch: Patch, document: Document, place: Place) -> None:
             if first.setdefault(name, section) != section:
                 with document.at(*place, *section, name):
                     raise SkeloptError(f"{name} is already set under `{first[name][0]}`.")
+
+
+def meet_models(data: Any, document: Document, *place: str | int) -> None:
+    """Loads the users' models that a file names, since their parameters are settings too."""
+    for key, value in data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else ():
+        if is_reference(value) and "model" in (*place[-1:], key):
+            with document.at(*place, key):
+                check_value("model", value, document.folder)
+        meet_models(value, document, *place, key)
 
 
 def check_study(document: Document) -> Study:

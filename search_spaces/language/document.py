@@ -22,6 +22,11 @@ class Document:
     data: Any = None
     lines: dict[Place, int] = field(default_factory=dict)
 
+    @property
+    def folder(self) -> Path:
+        """What paths in the file are taken from."""
+        return Path(self.source).parent
+
     def where(self, place: Place) -> str:
         line = next((self.lines[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.lines), None)
         return f"{self.source}, line {line}" if line else self.source

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from search_spaces.bundled import bundled_studies
-from search_spaces.language.checking import check_study
+from search_spaces.language.checking import check_study, meet_models
 from search_spaces.language.document import read_document
 from search_spaces.language.merging import merge
 from search_spaces.language.model import STUDY_NAME, Study
@@ -24,15 +24,16 @@ def find_study(reference: str | Path, beside: Path = Path()) -> Path:
 
 def load_study(path: Path, extended_by: tuple[Path, ...] = ()) -> Study:
     document = read_document(path)
-    own, base = check_study(document), Study()
-    if own.extends:
+    meet_models(document.data, document)
+    base = Study()
+    if isinstance(extends := document.data.get("extends"), str):
         chain = (*extended_by, path.resolve())
         with document.at("extends"):
-            parent = find_study(own.extends, path.parent)
+            parent = find_study(extends, path.parent)
             if parent.resolve() in chain:
-                raise SkeloptError(f"extending {own.extends} leads in a circle.")
+                raise SkeloptError(f"extending {extends} leads in a circle.")
         base = load_study(parent, chain)
-    study = merge(base, own)
+    study = merge(base, own := check_study(document))
     study.extends, study.description = None, own.description
     study.name = own.name if "name" in own.model_fields_set else path.stem
     if not re.fullmatch(STUDY_NAME, study.name):

@@ -62,6 +62,8 @@ class Table(Section):
     """Axes across the top; `test_set` counts as one."""
     drop_from: str | None = None
     """A test set. Adds the average over the other test sets, and its drop from this one."""
+    protocols: bool = False
+    """Fold the `corruption` axis into two rows: only the test set corrupted, and the training too."""
 
 
 class Sufficient(Section):

@@ -3,7 +3,7 @@
 from typing import Any
 
 from search_spaces.language.model import Range, Study
-from search_spaces.language.values import adapter, named_choices, setting_names
+from search_spaces.language.values import adapters, named_choices, setting_names
 from skeletal.settings import FIELDS
 
 Schema = dict[str, Any]
@@ -12,9 +12,13 @@ NUMBER_AS_TEXT = {"type": "string", "pattern": r"^([0-9.]+[eE][-+]?[0-9]+|inf)$"
 
 
 def _value(name: str) -> Schema:
-    schema = adapter(name).json_schema()
+    schema = adapters(name)[0].json_schema()
     if choices := named_choices(name):
-        schema = {"enum": list(choices)}
+        # A dataset can also be a card, and a model the user's own.
+        own = {"dataset": r"\.ya?ml$|/", "model": ":"}.get(name)
+        schema = (
+            {"anyOf": [{"enum": list(choices)}, {"type": "string", "pattern": own}]} if own else {"enum": list(choices)}
+        )
     elif "string" not in str(schema):
         schema = {"anyOf": [schema, NUMBER_AS_TEXT]}
     return schema | ({"description": FIELDS[name].metadata["doc"]} if name in FIELDS else {})

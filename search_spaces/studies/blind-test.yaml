@@ -2,7 +2,7 @@ description: T0 against T2 on people the model never saw, with t-SNE and attenti
 
 settings: {model: transformer, ratio: 20, split: subject, folds: 5, epochs: 100}
 grid:
-  dataset: [msr-action3d, utkinect, florence3d]
+  dataset: [msr-action3d, utkinect, florence3d, h36m, gait]
   condition: [T0, T2]
 test_sets: [original, rotated]
 figures: [tsne, attention]

@@ -3,11 +3,13 @@ extends: ratio-study
 
 grid:
   ratio: [0, 1, 2, 3, 5, 7, 10, 15, 20, inf]
-# About what 100 epochs at ratio 7 come to on each dataset.
+# Roughly what 100 epochs at ratio 7 come to on each dataset.
 settings: {steps: 9000}
 per_dataset:
   msr-action3d: {steps: 24600}
   florence3d: {steps: 9700}
+  h36m: {steps: 230000}
+  gait: {steps: 330000}
 
 profiles:
   demo:

@@ -9,7 +9,7 @@ settings:
   batch_size: 16
   lr: 1e-3
 grid:
-  dataset: [msr-action3d, utkinect, florence3d]
+  dataset: [msr-action3d, utkinect, florence3d, h36m, gait]
   ratio: [0, 1, 2, 3, 5, 7, 10, 15, 20]
 test_sets: [original, view-normalized, rotated]
 sufficient: {axis: ratio, test_set: rotated, margin: 2}

@@ -8,7 +8,7 @@ settings:
   batch_size: 16
   lr: 1e-3
 grid:
-  dataset: [msr-action3d, utkinect, florence3d]
+  dataset: [msr-action3d, utkinect, florence3d, h36m, gait]
   model: [conv1d, lstm, transformer]
   condition: [T0, T1, T2, T3]
 test_sets: [original, view-normalized, rotated]
@@ -56,3 +56,15 @@ published:
   - {dataset: utkinect, model: transformer, condition: T1, original: 16.00, view-normalized: 87.45, rotated: 21.05}
   - {dataset: utkinect, model: transformer, condition: T2, original: 95.50, view-normalized: 91.00, rotated: 92.50}
   - {dataset: utkinect, model: transformer, condition: T3, original: 91.37, view-normalized: 65.79, rotated: 77.32}
+  - {dataset: h36m, model: conv1d, condition: T0, original: 64.12, rotated: 14.07}
+  - {dataset: h36m, model: conv1d, condition: T1, original: 16.75, view-normalized: 66.52, rotated: 15.49}
+  - {dataset: h36m, model: conv1d, condition: T2, original: 90.94, view-normalized: 93.01, rotated: 89.80}
+  - {dataset: h36m, model: conv1d, condition: T3, original: 82.74, view-normalized: 74.46, rotated: 64.94}
+  - {dataset: h36m, model: lstm, condition: T0, original: 54.26, rotated: 14.07}
+  - {dataset: h36m, model: lstm, condition: T1, original: 14.68, view-normalized: 57.92, rotated: 14.43}
+  - {dataset: h36m, model: lstm, condition: T2, original: 45.81, view-normalized: 46.89, rotated: 41.05}
+  - {dataset: h36m, model: lstm, condition: T3, original: 36.07, view-normalized: 30.66, rotated: 29.94}
+  - {dataset: h36m, model: transformer, condition: T0, original: 60.09, rotated: 13.57}
+  - {dataset: h36m, model: transformer, condition: T1, original: 15.61, view-normalized: 61.71, rotated: 14.92}
+  - {dataset: h36m, model: transformer, condition: T2, original: 96.65, view-normalized: 96.82, rotated: 96.00}
+  - {dataset: h36m, model: transformer, condition: T3, original: 89.49, view-normalized: 81.02, rotated: 70.75}

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 from search_spaces.language.model import Study, Values
 from search_spaces.trials.catalog import Catalog
 from search_spaces.trials.grid import DEFAULTS, cells
+from search_spaces.trials.sense import check_sense
 from skeletal.errors import SkeloptError
-from skeletal.settings import Settings
+from skeletal.settings import TEST_SETS, Settings
+from skeletal.transforms.mixtures import scaled
 
 MAX_TRIALS = 1_000_000
 
@@ -15,7 +17,12 @@ MAX_TRIALS = 1_000_000
 class Arm:
     settings: Settings
     cell: Values  # as first asked for
+    test_sets: tuple[str, ...]  # the study's, at this arm's strength
     places: list[Values] = field(default_factory=list)  # the axes' values of each cell that came to this arm
+
+
+def at_strength(test_set: str, strength: float) -> str:
+    return test_set if test_set in TEST_SETS else scaled(test_set, strength) or "original"
 
 
 def _searched(study: Study) -> int:
@@ -31,7 +38,8 @@ def expand(study: Study, catalog: Catalog) -> list[Arm]:
         # What a search picks can give an axis its effect, so its cells stay apart.
         key = tuple(cell.items()) if study.search else settings
         if key not in arms:
-            arms[key] = Arm(settings, cell)
+            check_sense(settings, study.test_sets, catalog.dataset(settings.dataset))
+            arms[key] = Arm(settings, cell, tuple(at_strength(name, settings.strength) for name in study.test_sets))
             trials += (settings.folds or 1) * (settings.seeds + _searched(study))
             if trials > MAX_TRIALS:
                 raise SkeloptError(f"{study.name} has over {MAX_TRIALS:,} trials, which is the limit for one sweep.")

@@ -3,26 +3,37 @@
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from skeletal.data.layouts import Layout
+from skeletal.errors import SkeloptError
+
+if TYPE_CHECKING:
+    from skeletal.data.reading import Reading
 
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int64]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Clip:
     name: str
-    positions: Floats  # (frames, joints, 3)
+    positions: Floats  # (frames, joints, 3); NaN for a joint that never shows
     label: str
     columns: Mapping[str, str]  # `subject`, and whatever else a split can be made by
     group: str | None = None  # clips that share one stay in one fold
+    start: int = 0  # the row of its file at which it begins
+    digest: str | None = None  # of `positions`, where a cache already knows it
+
+
+def digest_of(clip: Clip) -> str:
+    return clip.digest or hashlib.sha256(clip.positions.astype("<f4").tobytes()).hexdigest()[:24]
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,10 @@ class PublishedSplit:
     column: str
     train: frozenset[str]  # the values of that column that train
 
+    @classmethod
+    def of(cls, column: str, train: Iterable[object]) -> "PublishedSplit":
+        return cls(column, frozenset(map(str, train)))
+
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
@@ -49,6 +64,8 @@ class Dataset:
     notes: Sequence[Note] = ()
     splits: Mapping[str, PublishedSplit] = field(default_factory=dict)
     synthetic: bool = False
+    remarks: Sequence[str] = ()  # about the dataset as a whole
+    reading: "Reading | None" = None  # how to read further files like its own
 
     @cached_property
     def classes(self) -> tuple[str, ...]:
@@ -62,23 +79,32 @@ class Dataset:
     @cached_property
     def digests(self) -> list[str]:
         """A hash of each clip's positions."""
-        return [hashlib.sha256(clip.positions.astype("<f4").tobytes()).hexdigest() for clip in self.clips]
+        return [digest_of(clip) for clip in self.clips]
 
     @cached_property
     def fingerprint(self) -> str:
         """A hash of all that can change a result. File names, folders and the files' formatting do not enter it."""
         table = [[clip.label, clip.group, dict(clip.columns)] for clip in self.clips]
         splits = {name: [split.column, sorted(split.train)] for name, split in self.splits.items()}
-        content = json.dumps([self.layout.joints, self.digests, table, splits], sort_keys=True)
+        content = json.dumps([self.layout.joints, self.layout.bones, self.digests, table, splits], sort_keys=True)
         return hashlib.sha256(content.encode()).hexdigest()[:20]
 
     def column(self, name: str) -> list[str]:
         return [clip.columns[name] for clip in self.clips]
 
     def describe(self) -> str:
-        subjects = len(set(self.column("subject")))
+        subjects = len({clip.columns["subject"] for clip in self.clips if "subject" in clip.columns}) or "no"
         origin = " (generated; not real data)" if self.synthetic else ""
-        return f"{self.name}{origin}: {len(self.clips)} clips, {len(self.classes)} classes, {subjects} subjects"
+        return (
+            f"{self.name}{origin}: {len(self.clips)} clips, {len(self.classes)} classes, {subjects} subjects"
+            + ", 2D" * self.layout.flat
+        )
+
+
+def check_trainable(dataset: Dataset) -> None:
+    if len(dataset.classes) < 2:
+        found = "; ".join([f"{len(dataset.clips)} usable clips", *summarise(dataset.notes)])
+        raise SkeloptError(f"{dataset.name} has fewer than two classes ({found}).")
 
 
 def summarise(notes: Sequence[Note]) -> list[str]:

@@ -1,7 +1,25 @@
-"""Skeleton layouts: named joints and the bones between them."""
+"""Skeleton layouts: named joints and the bones between them. Everything else is derived from the names."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
+from typing import Any, Self
+
+from skeletal.errors import SkeloptError
+
+SIDES = ("left", "right")
+ARM = ("shoulder", "elbow", "wrist", "hand", "hand_tip", "thumb", "index", "pinky")
+LEG = ("hip", "knee", "ankle", "foot", "heel", "foot_index", "big_toe", "small_toe")
+# Where a layout, or a clip, lacks a landmark, it is the mean of the first of these groups that it has.
+STAND_INS = {
+    "hip_centre": [("left_hip", "right_hip")],
+    "neck": [("left_shoulder", "right_shoulder")],
+    "spine": [("neck", "hip_centre")],
+    "head": [("nose",), ("left_ear", "right_ear"), ("left_eye", "right_eye"), ("left_ear",), ("right_ear",)],
+    "left_hip": [("left_shoulder",)],
+    "right_hip": [("right_shoulder",)],
+}
 
 
 @dataclass(frozen=True)
@@ -9,36 +27,119 @@ class Layout:
     name: str
     joints: tuple[str, ...]
     bones: tuple[tuple[int, int], ...]
+    flat: bool = False  # 2D: every depth (y) is 0
 
     def index(self, joint: str) -> int:
         return self.joints.index(joint)
 
+    def recipe(self, landmark: str, missing: frozenset[int] = frozenset()) -> list[tuple[int, float]] | None:
+        """The joints and weights that give a landmark, without using those `missing`."""
+        if landmark in self.joints and self.index(landmark) not in missing:
+            return [(self.index(landmark), 1.0)]
+        for group in STAND_INS.get(landmark, ()):
+            parts = [self.recipe(name, missing) for name in group]
+            if all(parts):
+                return [(joint, weight / len(group)) for part in parts for joint, weight in part or ()]
+        return None
 
-def _sided(names: str) -> str:
-    """`{side}_a {side}_b`, for the left and then the right."""
-    return " ".join(names.format(side=side) for side in ("left", "right"))
+    def locate(self, landmark: str, poses: Any, missing: frozenset[int] = frozenset()) -> Any:
+        """(..., joints, 3) as the landmark's positions (..., 3); an array or a tensor."""
+        if (recipe := self.recipe(landmark, missing)) is None:
+            raise SkeloptError(f"The layout {self.name} has no {landmark}, nor the joints to derive it from.")
+        return sum(weight * poses[..., joint, :] for joint, weight in recipe)
+
+    @cached_property
+    def limbs(self) -> dict[str, tuple[int, ...]]:
+        """Those of the two arms and two legs that the layout has any joint of."""
+        kinds = {"arm": ARM, "leg": LEG}
+        found = {
+            f"{side}_{kind}": tuple(self.index(name) for part in parts if (name := f"{side}_{part}") in self.joints)
+            for kind, parts in kinds.items()
+            for side in SIDES
+        }
+        return {limb: joints for limb, joints in found.items() if joints}
+
+    def with_second_body(self) -> Self:
+        count, second = len(self.joints), tuple(f"second_{joint}" for joint in self.joints)
+        bones = tuple((a + count, b + count) for a, b in self.bones)
+        return replace(self, name=f"{self.name}x2", joints=self.joints + second, bones=self.bones + bones)
 
 
-def _layout(name: str, joints: str, *chains: str) -> Layout:
-    names = tuple(joints.split())
-    paths = dict.fromkeys(chain.format(side=side) for chain in chains for side in ("left", "right"))
-    bones = tuple((names.index(a), names.index(b)) for path in paths for a, b in pairwise(path.split()))
-    return Layout(name, names, bones)
+def _sided(*parts: str) -> list[str]:
+    """Left and right, part by part."""
+    return [f"{side}_{part}" for part in parts for side in SIDES]
 
 
-_TRUNK = "hip_centre spine neck head"
-_ARM = "{side}_shoulder {side}_elbow {side}_wrist"
-_LEG = "{side}_hip {side}_knee {side}_ankle"
-_FULL_ARM, _FULL_LEG = _ARM + " {side}_hand", _LEG + " {side}_foot"
-_KINECT_BONES = (_TRUNK, f"neck {_FULL_ARM}", f"hip_centre {_FULL_LEG}")
+def _limb(side: str, parts: str) -> list[str]:
+    return [f"{side}_{part}" for part in parts.split()]
 
-KINECT20 = _layout("kinect20", f"{_TRUNK} {_sided(_FULL_ARM)} {_sided(_FULL_LEG)}", *_KINECT_BONES)
-MSR20 = _layout(
-    "msr20",
-    "left_shoulder right_shoulder neck spine left_hip right_hip hip_centre left_elbow right_elbow left_wrist "
-    "right_wrist left_hand right_hand left_knee right_knee left_ankle right_ankle left_foot right_foot head",
-    *_KINECT_BONES,
+
+# Each joint hangs from the first of these that the layout has. A part of a limb means that side's.
+_PARENTS = {
+    "spine": "hip_centre", "spine_shoulder": "spine", "neck": "spine_shoulder spine hip_centre", "nose": "neck",
+    "head": "nose neck", "shoulder": "spine_shoulder neck", "elbow": "shoulder", "wrist": "elbow", "hand": "wrist",
+    "hand_tip": "hand", "thumb": "hand wrist", "index": "wrist", "pinky": "wrist",
+    "hip": "hip_centre spine neck shoulder", "knee": "hip", "ankle": "knee", "foot": "ankle", "heel": "ankle",
+    "foot_index": "ankle", "big_toe": "ankle", "small_toe": "big_toe", "eye_inner": "nose", "eye": "eye_inner nose",
+    "eye_outer": "eye", "ear": "eye_outer eye", "mouth": "nose",
+}  # fmt: skip
+
+
+def usual_bones(joints: Sequence[str]) -> tuple[tuple[int, int], ...]:
+    """(parent, child) for each joint with a name that skelopt knows."""
+    pairs = []
+    for joint in joints:
+        side = next((f"{side}_" for side in SIDES if joint.startswith(f"{side}_")), "")
+        parents = [name for part in _PARENTS.get(joint.removeprefix(side), "").split() for name in (part, side + part)]
+        pairs += [(parent, joint) for parent in parents if parent in joints][:1]
+    if "neck" not in joints:  # the shoulders and hips then close the trunk, and the face hangs from it
+        pairs += [
+            *pairwise(_sided("shoulder")),
+            *pairwise(_sided("hip")),
+            *((one, "nose") for one in _sided("shoulder")),
+        ]
+    return tuple((joints.index(a), joints.index(b)) for a, b in pairs if a in joints and b in joints)
+
+
+def named(name: str, *joints: str) -> Layout:
+    return Layout(name, joints, usual_bones(joints))
+
+
+_ARM, _LEG = "shoulder elbow wrist", "hip knee ankle"
+_KINECT_LIMBS = [joint for parts in (_ARM + " hand", _LEG + " foot") for side in SIDES for joint in _limb(side, parts)]
+_OPENPOSE_ARMS = ["nose", "neck", *_limb("right", _ARM), *_limb("left", _ARM)]
+_OPENPOSE_REST = [*_limb("right", _LEG), *_limb("left", _LEG), "right_eye", "left_eye", "right_ear", "left_ear"]
+
+KINECT20 = named("kinect20", "hip_centre", "spine", "neck", "head", *_KINECT_LIMBS)
+KINECT25 = named(
+    "kinect25", *KINECT20.joints, "spine_shoulder", *_limb("left", "hand_tip thumb"), *_limb("right", "hand_tip thumb")
 )
-FLORENCE15 = _layout(
-    "florence15", f"head neck spine {_sided(_ARM)} {_sided(_LEG)}", "head neck spine", f"neck {_ARM}", f"spine {_LEG}"
+MSR20 = named(
+    "msr20", *_sided("shoulder"), "neck", "spine", *_sided("hip"), "hip_centre",
+    *_sided("elbow", "wrist", "hand", "knee", "ankle", "foot"), "head",
+)  # fmt: skip
+FLORENCE15 = named(
+    "florence15",
+    "head",
+    "neck",
+    "spine",
+    *(joint for parts in (_ARM, _LEG) for side in SIDES for joint in _limb(side, parts)),
 )
+H36M17 = named(
+    "h36m17", "hip_centre", *_limb("right", _LEG), *_limb("left", _LEG), "spine", "neck", "nose", "head",
+    *_limb("left", _ARM), *_limb("right", _ARM),
+)  # fmt: skip
+COCO17 = named("coco17", "nose", *_sided("eye", "ear", *_ARM.split(), *_LEG.split()))
+COCO18 = named("coco18", *_OPENPOSE_ARMS, *_OPENPOSE_REST)
+BODY25 = named(
+    "body25", *_OPENPOSE_ARMS, "hip_centre", *_OPENPOSE_REST,
+    *_limb("left", "big_toe small_toe heel"), *_limb("right", "big_toe small_toe heel"),
+)  # fmt: skip
+MEDIAPIPE33 = named(
+    "mediapipe33", "nose", *_limb("left", "eye_inner eye eye_outer"), *_limb("right", "eye_inner eye eye_outer"),
+    *_sided("ear", "mouth", *_ARM.split(), "pinky", "index", "thumb", *_LEG.split(), "heel", "foot_index"),
+)  # fmt: skip
+LAYOUTS = {
+    layout.name: layout
+    for layout in (KINECT20, KINECT25, MSR20, FLORENCE15, H36M17, COCO17, COCO18, BODY25, MEDIAPIPE33)
+}

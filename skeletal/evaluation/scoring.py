@@ -1,13 +1,17 @@
 """Accuracy of a trained model on each test set. Scoring is in fp32 on the plain path, whatever the training used."""
 
+from dataclasses import replace
+from typing import Any
+
 import numpy as np
 import torch
 
 from skeletal.data.dataset import Floats, Ints
 from skeletal.data.windows import Windows
+from skeletal.keys import derive
 from skeletal.methods import Method
 from skeletal.training.trial import Score, Trial
-from skeletal.transforms.viewpoint import as_test_set
+from skeletal.transforms.held_out import as_test_set
 
 SCORING_BATCH = 256
 
@@ -44,13 +48,19 @@ def summarise(test_set: str, probabilities: Floats, labels: Ints, clips: Ints) -
 
 
 @torch.no_grad()
-def score(method: Method, trial: Trial, windows: Windows, device: torch.device) -> list[Score]:
-    test, seed = trial.fold.test, trial.settings.split_seed
-    parts: dict[str, list[torch.Tensor]] = {name: [] for name in trial.test_sets}
+def _score_one(method: Method, name: str, trial: Trial, windows: Windows, device: torch.device) -> Score:
+    test, seed, found = trial.fold.test, trial.settings.split_seed, []
+    sums: dict[str, Any] = {}
     for start in range(0, len(test), SCORING_BATCH):
         chosen = test[start : start + SCORING_BATCH]
         x, numbers = torch.tensor(windows.positions[chosen], device=device), torch.tensor(chosen, device=device)
-        for name, found in parts.items():
-            found.append(method.probabilities(as_test_set(name, x, numbers, windows.layout, seed)))
-    labels, clips = windows.labels[test], windows.clips[test]
-    return [summarise(name, torch.cat(found).float().cpu().numpy(), labels, clips) for name, found in parts.items()]
+        shown = as_test_set(name, x, numbers, windows.layout, seed)
+        found.append(method.probabilities(shown))
+        for figure, pair in method.diagnose(name, x, shown, derive(seed, "diagnose", numbers)).items():
+            sums[figure] = sums.get(figure, 0) + np.array(pair)
+    result = summarise(name, torch.cat(found).float().cpu().numpy(), windows.labels[test], windows.clips[test])
+    return replace(result, diagnostics={key: float(a / b) for key, (a, b) in sums.items() if b and np.isfinite(a)})
+
+
+def score(method: Method, trial: Trial, windows: Windows, device: torch.device) -> list[Score]:
+    return [_score_one(method, name, trial, windows, device) for name in trial.test_sets]

@@ -1,5 +1,7 @@
 """Layers that the models share, written so that a pack of them runs as a few batched matrix products."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -16,6 +18,14 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     return functional.linear(x, weight, bias)
 
 
+def run_recurrent(layer: nn.RNNBase, *inputs: Tensor) -> Any:
+    """On a GPU in fp32: under autocast cuDNN may take fp16, which needs loss scaling."""
+    if not inputs[0].is_cuda:
+        return layer(*inputs)
+    with torch.autocast("cuda", enabled=False):
+        return layer(*(tensor.float() for tensor in inputs))
+
+
 class Linear(nn.Linear):
     def forward(self, x: Tensor) -> Tensor:
         return linear(x, self.weight, self.bias)
@@ -29,7 +39,7 @@ class Dropout(nn.Module):
     def __init__(self, rate: float) -> None:
         super().__init__()
         self.used = rate > 0
-        self.register_buffer("rate", torch.tensor(rate), persistent=False)
+        self.register_buffer("rate", torch.tensor(float(rate)), persistent=False)
 
     @property
     def active(self) -> bool:

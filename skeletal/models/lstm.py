@@ -1,12 +1,11 @@
 """The viewpoint paper's LSTM: two stacked layers with as many units as frames, then a dense layer."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from skeletal import kernels
 from skeletal.models.base import Classifier, Shape
-from skeletal.models.layers import Dropout, Linear, linear
+from skeletal.models.layers import Dropout, Linear, linear, run_recurrent
 
 
 class Recurrent(nn.LSTM):
@@ -16,13 +15,7 @@ class Recurrent(nn.LSTM):
         super().__init__(inputs, units, batch_first=True)
 
     def states(self, x: Tensor) -> Tensor:
-        if kernels.has_lstm(x, self.hidden_size):
-            return self._scanned(x)
-        if x.is_cuda:
-            # Under autocast cuDNN may take fp16, which needs loss scaling.
-            with torch.autocast("cuda", enabled=False):
-                return self(x.float())[0]
-        return self(x)[0]
+        return self._scanned(x) if kernels.has_lstm(x, self.hidden_size) else run_recurrent(self, x)[0]
 
     def _scanned(self, x: Tensor) -> Tensor:
         """The inputs of all frames in one product, then one kernel for the recurrence. Padded units stay zero."""

@@ -10,45 +10,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from skeletal.data.windows import Windows
 from skeletal.keys import derive
 from skeletal.settings import CONDITIONS
 from skeletal.training.member import Member
 from skeletal.training.optimizer import COEFFICIENTS, coefficients
-from skeletal.transforms.rotation import Bearings, bearings
-from skeletal.transforms.viewpoint import condition_rotations
+from skeletal.training.resident import Resident
+from skeletal.transforms.rotation import Bearings
+from skeletal.transforms.viewpoint import angle_keys, condition_rotations
 
 MAX_STRETCH, MAX_SAMPLES = 2048, 2**21
-
-
-class Resident(NamedTuple):
-    """The dataset on the device. Rotated copies are never stored."""
-
-    positions: Tensor  # (windows, frames, joints, 3)
-    labels: Tensor
-    stance: Bearings
-
-    @classmethod
-    def of(cls, windows: Windows, device: torch.device) -> "Resident":
-        positions = torch.tensor(windows.positions, device=device)
-        return cls(positions, torch.tensor(windows.labels, device=device), bearings(positions, windows.layout))
 
 
 class Feed(NamedTuple):
     """Each tensor leads with (slots, steps)."""
 
-    windows: Tensor  # (..., batch) window numbers
+    windows: Tensor  # (..., batch) places in the resident data
     rotations: Tensor  # (..., batch, 3, 3)
     keys: Tensor
     coefficients: Tensor  # (..., COEFFICIENTS)
     log: Tensor  # (..., terms), written by the steps
 
     @classmethod
-    def empty(cls, slots: int, batch: int, terms: int, device: torch.device) -> "Feed":
-        steps = max(min(MAX_STRETCH, MAX_SAMPLES // (slots * batch)), 4)
+    def empty(cls, slots: int, batch: int, terms: int, data: Resident) -> "Feed":
+        # A multiple of four, so that every slot's part of a buffer is aligned as compiled code expects.
+        steps = max(min(MAX_STRETCH, min(MAX_SAMPLES, data.most_samples) // (slots * batch)) // 4 * 4, 4)
 
         def zeros(*shape: int, dtype: torch.dtype = torch.float32) -> Tensor:
-            return torch.zeros(slots, steps, *shape, dtype=dtype, device=device)
+            return torch.zeros(slots, steps, *shape, dtype=dtype, device=data.device)
 
         whole = torch.int64
         return cls(zeros(batch, dtype=whole), zeros(batch, 3, 3), zeros(dtype=whole), zeros(COEFFICIENTS), zeros(terms))
@@ -75,8 +63,8 @@ class Feed(NamedTuple):
         windows, copies = torch.from_numpy(samples).to(device).long()
         condition, key, first = torch.from_numpy(facts).to(device)[:, :, None].unbind(1)
         stance = Bearings(*(part[windows] for part in data.stance))
-        angle_keys = derive(key[..., None], "angle", windows, copies)
-        self.windows[:, :steps] = windows
-        self.rotations[:, :steps] = condition_rotations(condition[..., None], stance, copies > 0, angle_keys)
+        angles = angle_keys(key[..., None], windows, copies)
+        self.windows[:, :steps] = data.places(samples[0], windows)
+        self.rotations[:, :steps] = condition_rotations(condition[..., None], stance, copies > 0, angles)
         self.keys[:, :steps] = derive(key, "step", first + torch.arange(steps, device=device))
         self.coefficients[:, :steps] = torch.from_numpy(numbers)

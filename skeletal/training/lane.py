@@ -8,8 +8,9 @@ import torch
 
 from skeletal.keys import derive
 from skeletal.training.cuda import Replay
-from skeletal.training.feed import Feed, Resident
+from skeletal.training.feed import Feed
 from skeletal.training.member import Member
+from skeletal.training.resident import Resident
 from skeletal.training.state import State
 from skeletal.training.step import Operands, Step, compiled
 

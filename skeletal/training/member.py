@@ -15,7 +15,7 @@ CURVE_POINTS = 100
 
 
 def shape_of(windows: Windows) -> Shape:
-    return Shape(windows.positions.shape[1], windows.positions.shape[2], windows.classes)
+    return Shape(windows.positions.shape[1], windows.layout, windows.classes)
 
 
 def initial_method(trial: Trial, shape: Shape) -> Method:

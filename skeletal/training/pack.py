@@ -12,10 +12,11 @@ from skeletal.data.windows import Windows
 from skeletal.evaluation.scoring import device_name, score
 from skeletal.evaluation.weights import to_bytes
 from skeletal.training import cuda
-from skeletal.training.feed import Feed, Resident
+from skeletal.training.feed import Feed
 from skeletal.training.lane import Lane
 from skeletal.training.member import Member, initial_method, shape_of
 from skeletal.training.optimizer import Rule
+from skeletal.training.resident import Resident
 from skeletal.training.step import Step
 from skeletal.training.tactics import MAX_STREAMS, Tactics
 from skeletal.training.trial import Advanced, Checkpoint, Event, Failed, Finished, Remark, Resumed, Trial
@@ -40,7 +41,7 @@ class Pack:
         if device.type == "cuda":
             cuda.use_exact_fp32()
         self.windows, self.shape, self.device = windows, shape_of(windows), device
-        self.data = Resident.of(windows, device)
+        self.data = Resident(windows, device, tactics.slots * example.settings.batch_size)
         self.settings, self.method = example.settings, initial_method(example, self.shape).to(device)
         self.remarks: list[Remark] = []
         self.stretch = FIRST_STRETCH
@@ -59,7 +60,7 @@ class Pack:
     def _build(self, tactics: Tactics) -> None:
         self.tactics, self.width = tactics, tactics.slots if tactics.vmapped else 1
         step = Step(self.method, Rule.of(self.settings), tactics.bf16, tactics.vmapped)
-        self.feed = Feed.empty(tactics.slots, self.settings.batch_size, len(self.method.terms), self.device)
+        self.feed = Feed.empty(tactics.slots, self.settings.batch_size, len(self.method.terms), self.data)
         starts = range(0, tactics.slots, self.width)
         self.lanes = [Lane(step, self.feed.of_slots(slice(k, k + self.width)), self.data) for k in starts]
         self.lanes[0].try_step()
@@ -143,7 +144,7 @@ class Pack:
         self.lanes[slot // self.width].state.unload(slot % self.width, method)
         try:
             with torch.no_grad():
-                method.finish(self.data.positions, self.data.labels, torch.tensor(trial.fold.train, device=self.device))
+                method.finish(trial, self.windows, self.device)
             scores = score(method, trial, self.windows, self.device)
         except Exception as error:
             return failure(trial, error)

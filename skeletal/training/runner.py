@@ -7,6 +7,7 @@ from itertools import groupby
 
 import torch
 
+from skeletal import components
 from skeletal.data.windows import Windows
 from skeletal.evaluation.scoring import device_name, score
 from skeletal.evaluation.weights import restore
@@ -28,6 +29,7 @@ class Job:
     weights: Mapping[str, bytes] = field(default_factory=dict)  # of trials that only need scoring
     checkpoints: Mapping[str, bytes] = field(default_factory=dict)
     checkpoint_seconds: float = CHECKPOINT_SECONDS
+    code: Sequence[components.Component] = ()  # the users' model and transform
 
 
 def _out_of_memory(error: Exception) -> bool:
@@ -40,6 +42,11 @@ class Runner:
         self.packs: dict[tuple[object, ...], Pack] = {}
 
     def run(self, job: Job, windows: Windows) -> Iterator[Event]:
+        try:
+            components.install_all(job.code)
+        except Exception as error:
+            yield from (failure(trial, error) for trial in job.trials)
+            return
         for trial in job.trials:
             if trial.id in job.weights:
                 yield self._rescore(trial, job.weights[trial.id], windows)

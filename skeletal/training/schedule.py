@@ -11,7 +11,7 @@ from skeletal.keys import derive
 from skeletal.settings import Settings
 from skeletal.training.trial import Trial
 
-STEP_DECAY, STEP_DECAY_AT = 0.1, (0.2, 0.7)
+STEP_DECAY_AT = (0.2, 0.7)
 
 
 class Samples(NamedTuple):
@@ -62,7 +62,7 @@ def learning_rates(settings: Settings, steps: Ints, total: int) -> NDArray[np.fl
         case "linear":
             factor = 1 - progress
         case "step":
-            factor = STEP_DECAY ** np.searchsorted(STEP_DECAY_AT, progress, side="right")
+            factor = settings.decay ** np.searchsorted(STEP_DECAY_AT, progress, side="right")
         case _:
             factor = np.ones(len(steps))
     return settings.lr * np.where(steps < warm, (steps + 1) / max(warm, 1), factor)

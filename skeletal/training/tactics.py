@@ -23,7 +23,7 @@ MAX_STREAMS = 16
 GPU_STEP_OVERHEAD = 2e9  # what a step costs however few its members
 GPU_WORK_TO_COMPILE = 3e13
 CPU_STEPS_TO_COMPILE = 10_000  # compiling saves 1 to 2 ms a step there, whatever the model
-GPU_BYTES_PER_WORK = 0.5  # a generous bound on activations
+GPU_BYTES_PER_WORK = 0.05  # activations, roughly; a pack that still does not fit is split
 GPU_MEMORY_SHARE = 0.2  # several workers share a GPU
 
 
@@ -36,7 +36,8 @@ class Tactics:
 
 
 def step_work(method: Method, settings: Settings, shape: Shape) -> int:
-    return sum(weight.numel() for weight in method.parameters()) * shape.frames * settings.batch_size
+    weights = sum(weight.numel() for weight in method.parameters())
+    return int(weights * method.model.uses_per_frame * shape.frames * settings.batch_size)
 
 
 def uses_bf16(precision: str, device: torch.device) -> bool:
@@ -77,6 +78,9 @@ def choose(trials: Sequence[Trial], shape: Shape, device: torch.device, later_st
         recurrent = any(isinstance(module, torch.nn.RNNBase) for module in method.modules())
         return Tactics(compiled=steps > CPU_STEPS_TO_COMPILE and not recurrent and _has_cpp_compiler(), bf16=bf16)
     work, memory = step_work(method, settings, shape), torch.cuda.get_device_properties(device).total_memory
-    slots = best_slots(lengths, work, int(memory * GPU_MEMORY_SHARE / (work * GPU_BYTES_PER_WORK)))
+    most = max(int(memory * GPU_MEMORY_SHARE / (work * GPU_BYTES_PER_WORK)), 1)
+    if not method.model.packs:
+        return Tactics(min(len(trials), MAX_STREAMS, most), bf16=bf16)
+    slots = best_slots(lengths, work, most)
     repays = steps * (work + GPU_STEP_OVERHEAD / slots) > GPU_WORK_TO_COMPILE
     return Tactics(slots, vmapped=True, compiled=repays and kernels.has_triton(device), bf16=bf16)

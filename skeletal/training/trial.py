@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from skeletal.components import is_reference
 from skeletal.data.dataset import Floats, Ints
 from skeletal.data.folds import Fold
 from skeletal.keys import derive
@@ -34,9 +35,12 @@ class Trial:
 
 def signature(settings: Settings) -> tuple[object, ...]:
     """Trials with one signature run the same program on the same windows, so they can share a pack."""
-    data = (settings.dataset, settings.normalization, settings.window, settings.batch_size)
-    program = (settings.precision, settings.optimizer == "sgd", settings.dropout > 0, settings.grad_clip > 0)
-    return (*data, settings.model, settings.model_parameters, *program)
+    data = (settings.dataset, settings.normalization, settings.window, settings.padding, settings.batch_size)
+    update = (settings.precision, settings.optimizer == "sgd", settings.grad_clip > 0)
+    # A built-in model's dropout rate is data. A user's `nn.Dropout` holds it as a constant.
+    dropout = settings.dropout if is_reference(settings.model) else settings.dropout > 0
+    inputs = (settings.transform, bool(settings.corruption and settings.strength))
+    return (*data, settings.model, settings.model_parameters, dropout, settings.loss, *inputs, *update)
 
 
 class Curve(NamedTuple):
@@ -56,6 +60,7 @@ class Score:
     labels: Ints
     predictions: Ints  # -1 where the model's output is not finite
     confidence: Floats
+    diagnostics: dict[str, float] = field(default_factory=dict)  # see `Method.diagnose`
 
     @property
     def undefined(self) -> bool:

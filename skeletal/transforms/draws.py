@@ -21,6 +21,10 @@ def uniform(keys: Tensor, shape: Sequence[int] = ()) -> Tensor:
     return (bits.float() * 2.0**-24).reshape((*keys.shape, *shape))
 
 
+def normal(keys: Tensor, shape: Sequence[int] = ()) -> Tensor:
+    return math.sqrt(2) * (2 * uniform(keys, shape) - 1).clamp(min=2.0**-23 - 1).erfinv()
+
+
 @contextmanager
 def drawing_from(key: Tensor) -> Iterator[None]:
     """Inside, each `dropout` call takes the next key that follows from this one."""

@@ -8,6 +8,8 @@ from torch.nn import functional
 
 from skeletal.data.layouts import Layout
 
+LANDMARKS = ("left_hip", "right_hip", "neck")
+
 
 class Bearings(NamedTuple):
     """How the person stands in each window's first frame."""
@@ -23,7 +25,9 @@ def vertical(like: Tensor) -> Tensor:
 
 def bearings(windows: Tensor, layout: Layout) -> Bearings:
     """Of windows (..., frames, joints, 3). Facing the camera at +y, a person has the right hip toward +x."""
-    left, right, neck = (windows[..., 0, layout.index(name), :] for name in ("left_hip", "right_hip", "neck"))
+    if not all(map(layout.recipe, LANDMARKS)):  # conditions that need them are refused for such a layout
+        return Bearings(heading := torch.zeros_like(windows[..., 0, 0, 0]), vertical(heading))
+    left, right, neck = (layout.locate(name, windows[..., 0, :, :]) for name in LANDMARKS)
     across, spine = right - left, neck - (left + right) / 2
     heading, length = torch.atan2(across[..., 1], across[..., 0]), spine.norm(dim=-1, keepdim=True)
     return Bearings(heading, torch.where(length > 0, functional.normalize(spine, dim=-1), vertical(heading)))
@@ -40,7 +44,8 @@ def about(axis: Tensor, angle: Tensor) -> Tensor:
 def rotate(windows: Tensor, matrices: Tensor) -> Tensor:
     """Windows (..., frames, joints, 3), each turned by its matrix (..., 3, 3)."""
     if not windows.is_cuda:
-        return (windows.flatten(-3, -2) @ matrices.mT).view_as(windows)
+        with torch.autocast("cpu", enabled=False):
+            return (windows.flatten(-3, -2) @ matrices.mT).reshape(windows.shape)
     # Elementwise, this fuses with the gather before it and the cast after it.
     x, y, z = (windows[..., k, None] * matrices[..., None, None, :, k] for k in range(3))
     return x + y + z

@@ -1,19 +1,21 @@
-"""The viewpoint paper's training conditions and test sets, as one rotation per window."""
+"""The viewpoint paper's training conditions, as one rotation per window."""
 
 import math
 
 import torch
 from torch import Tensor
 
-from skeletal.data.layouts import Layout
 from skeletal.keys import derive
 from skeletal.settings import CONDITIONS
 from skeletal.transforms.draws import uniform
-from skeletal.transforms.rotation import Bearings, about, bearings, rotate, vertical
+from skeletal.transforms.rotation import Bearings, about, vertical
 
 T0, T1, T2, T3 = range(len(CONDITIONS))
-# Each test set shows the held-out windows as one of the conditions would.
-TEST_CONDITIONS = {"original": T0, "view-normalized": T1, "rotated": T2}
+
+
+def angle_keys(trial_key: Tensor | int, windows: Tensor, copies: Tensor | int) -> Tensor:
+    """Each copy of each window has its own fixed angle."""
+    return derive(trial_key, "angle", windows, copies)
 
 
 def condition_rotations(condition: Tensor, stance: Bearings, is_copy: Tensor, keys: Tensor) -> Tensor:
@@ -24,10 +26,3 @@ def condition_rotations(condition: Tensor, stance: Bearings, is_copy: Tensor, ke
     spin = torch.where(is_copy & (condition >= T2), 2 * math.pi * uniform(keys), 0)
     angle = torch.where(condition == T1, -stance.heading, spin)
     return about(torch.where((condition == T3)[..., None], stance.spine, vertical(angle)), angle)
-
-
-def as_test_set(name: str, windows: Tensor, numbers: Tensor, layout: Layout, split_seed: int) -> Tensor:
-    """Windows (n, frames, joints, 3) in a test set. Draws follow from their `numbers` (n,) in the dataset."""
-    condition = torch.full_like(numbers, TEST_CONDITIONS[name])
-    keys, everyone = derive(split_seed, "test", name, numbers), torch.ones_like(numbers, dtype=torch.bool)
-    return rotate(windows, condition_rotations(condition, bearings(windows, layout), everyone, keys))

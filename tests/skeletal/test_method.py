@@ -13,20 +13,21 @@ from scipy.stats import kstest
 from sklearn.metrics import f1_score
 
 from skeletal.data.folds import inner_folds, make_folds
-from skeletal.data.windows import cut, make_windows, normalise, scaling_notes
+from skeletal.data.windows import cut, make_windows, normalise, with_scaling_notes
 from skeletal.errors import SkeloptError
 from skeletal.evaluation.scoring import macro_f1, summarise
 from skeletal.keys import derive
 from skeletal.settings import Settings
-from skeletal.training.feed import Feed, Resident
+from skeletal.training.feed import Feed
 from skeletal.training.member import Member, shape_of
 from skeletal.training.pack import Pack
+from skeletal.training.resident import Resident
 from skeletal.training.schedule import Shuffler, learning_rates
 from skeletal.training.tactics import Tactics
 from skeletal.training.trial import Trial
 from skeletal.transforms.draws import uniform
+from skeletal.transforms.held_out import as_test_set
 from skeletal.transforms.rotation import bearings
-from skeletal.transforms.viewpoint import as_test_set
 from tests.skeletal.helpers import DATASET, WINDOWS, finish, trial
 
 CPU, LAYOUT = torch.device("cpu"), DATASET.layout
@@ -40,8 +41,8 @@ def test_the_spine_is_the_origin_and_the_head_starts_at_height_one():
 
 def test_a_person_lying_down_does_not_blow_up():
     lying = replace(DATASET.clips[0], positions=DATASET.clips[0].positions[..., [0, 2, 1]])
-    assert np.abs(normalise(lying, DATASET, "head-height")).max() < 3
-    assert len(scaling_notes(replace(DATASET, clips=[lying, DATASET.clips[1]]))) == 1
+    assert np.abs(normalise(lying.positions, LAYOUT, "head-height").positions).max() < 3
+    assert len(with_scaling_notes(replace(DATASET, clips=[lying, DATASET.clips[1]])).notes) == 1
 
 
 def test_short_clips_repeat_their_last_frame_and_tails_are_dropped():
@@ -113,8 +114,8 @@ def test_an_epoch_passes_over_every_copy_once_however_it_is_cut(ratio, cut_at):
 
 
 def angles_by_window(**values):
-    feed = Feed.empty(1, 6, 2, CPU)
-    feed.fill([Member(trial(condition="T2", **values), shape_of(WINDOWS))], 640, Resident.of(WINDOWS, CPU))
+    feed = Feed.empty(1, 6, 2, data := Resident(WINDOWS, CPU))
+    feed.fill([Member(trial(condition="T2", **values), shape_of(WINDOWS))], 640, data)
     matrices, found = feed.rotations[0, :640].flatten(0, 1), {}
     for window, angle in zip(feed.windows[0, :640].flatten(), matrices[:, 1, 0].atan2(matrices[:, 0, 0]), strict=True):
         found.setdefault(int(window), set()).add(float(angle))

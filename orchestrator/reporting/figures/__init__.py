@@ -13,6 +13,11 @@ FIGURES = {
     "rotations": "method:rotations",
     "tsne": "inside:tsne",
     "attention": "inside:attention",
+    "drop-bars": "robustness:drop_bars",
+    "kiviat": "robustness:kiviat",
+    "strength-curve": "robustness:strength_curve",
+    "corruptions": "denoising:corruptions",
+    "denoising": "denoising:denoising",
 }
 # What every report shows after the study's own figures.
 IN_EVERY_REPORT = ("axis-effects", "learning-curves", "confusion", "search-history", "search-importances")

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from matplotlib import colormaps
+from matplotlib.animation import Animation
 from matplotlib.figure import Figure
 
 from orchestrator.analysis.notes import describe, headline, warnings
 from orchestrator.analysis.results import ArmResult, Results
 from orchestrator.store.tensors import Weights
+from skeletal.components import is_reference
 from skeletal.errors import SkeloptError
 
 if TYPE_CHECKING:
@@ -20,7 +22,7 @@ if TYPE_CHECKING:
     from skeletal.methods import Method
     from skeletal.training.trial import Trial
 
-Drawn = Iterator[tuple[str, Figure]]
+Drawn = Iterator[tuple[str, Figure | Animation]]
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a dollar sign in a label is a dollar sign
     "font.size": 9,
@@ -57,7 +59,7 @@ def wrap(text: str, width: int = 44) -> str:
 
 class Scene:
     def __init__(self, results: Results, catalog: "Catalog | None" = None, data: Path | None = None) -> None:
-        self.results, self._catalog = results, catalog
+        self.results, self._catalog, self._ours = results, catalog, catalog is not None
         self._root = data or (Path(results.manifest.data) if results.manifest.data else None)
 
     @property
@@ -85,6 +87,11 @@ class Scene:
         return self._catalog
 
     def dataset(self, name: str) -> "Dataset":
+        from search_spaces.language.document import read_document
+        from skeletal.data.registry import DATASETS
+
+        if not self._ours and name not in DATASETS and read_document(Path(name)).data.get("reader"):
+            raise SkeloptError("it needs your own reader, which a store never gets to run. Its sweep draws it.")
         dataset = self.catalog.dataset(name)
         if dataset.fingerprint != self.results.manifest.datasets[name].fingerprint:
             raise SkeloptError(f"{dataset.name} has changed since the sweep.")
@@ -92,12 +99,15 @@ class Scene:
 
     def trained(self, arm: ArmResult) -> "tuple[Trial, Method]":
         """The arm's first trial, with its saved weights."""
+        from search_spaces.trials.grid import overlay
         from skeletal.evaluation.weights import restore
         from skeletal.training.member import initial_method
 
         self.dataset(arm.record.settings["dataset"])
+        if any(is_reference(arm.record.settings.get(name)) for name in ("model", "transform")) and not self._ours:
+            raise SkeloptError("it needs your own code, which a store never gets to run. Its sweep draws it.")
         pick = arm.record.searches[0].pick if arm.record.searches else None
-        settings = self.catalog.settings(arm.record.settings | (pick or {}))
+        settings = self.catalog.settings(overlay(arm.record.settings, pick or {}))
         trial = self.catalog.trials(settings, self.catalog.folds(settings)[:1], 1, ())[0]
         if (weights := Weights(self.results.files).get(trial.id)) is None:
             raise SkeloptError("it needs weights that the store does not hold.")

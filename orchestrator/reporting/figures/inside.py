@@ -11,8 +11,8 @@ from orchestrator.reporting.figures.canvas import Drawn, Scene, colour, panels, 
 from orchestrator.reporting.figures.skeleton import draw_flat, frame_flat
 from skeletal.methods.supervised import Supervised
 from skeletal.models.transformer import Block, Transformer
+from skeletal.transforms.held_out import as_test_set
 from skeletal.transforms.rotation import about, rotate, vertical
-from skeletal.transforms.viewpoint import as_test_set
 
 MOST_ARMS, MOST_POINTS, ANGLES = 4, 600, (0, 90, 180, 270)
 

@@ -6,7 +6,7 @@ from scipy.stats import gaussian_kde
 
 from orchestrator.reporting.figures.canvas import MOST_PANELS, Drawn, Scene, colour, panels
 from orchestrator.reporting.figures.skeleton import draw_flat, frame_flat
-from skeletal.data.dataset import Dataset
+from skeletal.data.dataset import Dataset, Floats
 from skeletal.data.windows import body_scale, centre, normalise
 from skeletal.transforms.rotation import about, bearings, rotate, vertical
 
@@ -17,14 +17,18 @@ def _datasets(scene: Scene) -> list[Dataset]:
     return [scene.dataset(name) for name in list(scene.results.manifest.datasets)[:MOST_PANELS]]
 
 
+def across(positions: Floats, dataset: Dataset) -> Floats:
+    return dataset.layout.locate("right_hip", positions) - dataset.layout.locate("left_hip", positions)
+
+
 def facing_density(scene: Scene) -> Drawn:
     """Figure 1."""
     datasets = _datasets(scene)
     figure, every = panels(len(datasets), size=(3.6, 2.6))
     for axes, dataset in zip(every, datasets, strict=True):
-        left, right = (dataset.layout.index(name) for name in ("left_hip", "right_hip"))
         clips = dataset.clips[:: len(dataset.clips) // MOST_CLIPS + 1]
-        hips = np.concatenate([clip.positions[:, right] - clip.positions[:, left] for clip in clips])
+        hips = np.concatenate([across(clip.positions, dataset) for clip in clips])
+        hips = hips[np.isfinite(hips).all(1)]
         toward = hips[:, 1] / np.linalg.norm(hips, axis=1).clip(1e-9)
         x = np.linspace(-1, 1, 201)
         if np.ptp(toward) > 0:
@@ -43,7 +47,11 @@ def preprocessing(scene: Scene) -> Drawn:
     upright = ordered[-max(sum(size[1] for size, _ in sizes), 1) :]
     figure, every = panels(3, size=(3.4, 3.4))
     for index, clip in enumerate((upright[len(upright) // 10], upright[-1 - len(upright) // 10])):
-        stages = clip.positions, centre(clip.positions, layout), normalise(clip, dataset, "head-height")
+        stages = (
+            clip.positions,
+            centre(clip.positions, layout),
+            normalise(clip.positions, dataset.layout, "head-height").positions,
+        )
         for axes, positions in zip(every, stages, strict=True):
             draw_flat(axes, positions[0], layout, colour(index))
     for axes, title in zip(every, ("As recorded", "Translation removed", "Scale normalised"), strict=True):
@@ -58,7 +66,14 @@ def preprocessing(scene: Scene) -> Drawn:
 def rotations(scene: Scene) -> Drawn:
     """Figure 4, on a clip that starts tilted, since the two axes differ only then."""
     dataset = _datasets(scene)[0]
-    poses = torch.tensor(np.stack([normalise(clip, dataset, "head-height")[:1] for clip in dataset.clips[:MOST_CLIPS]]))
+    poses = torch.tensor(
+        np.stack(
+            [
+                normalise(clip.positions, dataset.layout, "head-height").positions[:1]
+                for clip in dataset.clips[:MOST_CLIPS]
+            ]
+        )
+    )
     spines = bearings(poses, dataset.layout).spine
     chosen = int(spines[:, 2].argsort()[len(poses) // 50])
     angles = torch.deg2rad(torch.tensor(ANGLES, dtype=torch.float32))

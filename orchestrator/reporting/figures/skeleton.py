@@ -11,7 +11,10 @@ LEFT_SHADE = 0.45  # the left side is drawn fainter, so that a turn can be seen
 
 
 def _bones(pose: NDArray[Any], layout: Layout) -> list[tuple[NDArray[Any], float]]:
-    return [(pose[[a, b]], LEFT_SHADE if layout.joints[b].startswith("left") else 1) for a, b in layout.bones]
+    return [
+        (pose[[a, b]], LEFT_SHADE if layout.joints[b].removeprefix("second_").startswith("left") else 1)
+        for a, b in layout.bones
+    ]
 
 
 def draw_flat(axes: Any, pose: NDArray[Any], layout: Layout, colour: Any, side: bool = False) -> None:

@@ -56,7 +56,7 @@ def confusion(scene: Scene) -> Drawn:
         for axes, arm in zip(every, arms, strict=True):
             counts, trials = np.zeros((count, count + 1)), set(arm.record.trials)  # the last column is "no answer"
             for row in rows:
-                if row["test_set"] == test_set and row["trial_id"] in trials:
+                if row["test_set"] == arm.record.scored_as.get(test_set, test_set) and row["trial_id"] in trials:
                     np.add.at(counts, (row["labels"], row["predictions"]), 1)
             shares = 100 * counts[:, :count] / counts.sum(1, keepdims=True).clip(1)
             image = axes.imshow(shares, cmap="Blues", vmin=0, vmax=100)

@@ -2,11 +2,15 @@
 
 from pathlib import Path
 
+from skeletal.data.axes import to_inside
 from skeletal.data.dataset import Clip, Dataset, Note, PublishedSplit
+from skeletal.data.formats.published import read_msr_file
+from skeletal.data.formats.text import find_files, unusable
 from skeletal.data.layouts import MSR20
-from skeletal.data.readers.text import find_files, from_kinect, read_numbers, unusable
+from skeletal.data.windows import with_scaling_notes
 from skeletal.errors import SkeloptError
 
+WANTED = "aNN_sNN_eNN_skeleton3D.txt (files named *_skeleton.txt are in screen units, not metres)"
 FILES = "a[0-9][0-9]_s[0-9][0-9]_e[0-9][0-9]_skeleton3D.txt"
 ACTIONS = (
     "high arm wave", "horizontal arm wave", "hammer", "hand catch", "forward punch", "high throw", "draw x",
@@ -19,11 +23,9 @@ ACTION_SETS = {
     "as3": (6, 14, 15, 16, 17, 18, 19, 20),
 }
 XSUB = PublishedSplit("subject", frozenset({"1", "3", "5", "7", "9"}))
-JOINTS = len(MSR20.joints)
-FURTHEST_METRES = 50
 
 
-def read(folder: Path, action_set: str | None = None) -> Dataset:
+def read(folder: Path, action_set: str | None = None) -> Dataset | None:
     clips, notes = [], []
     for path in find_files(folder, FILES):
         name = path.name[:11].lower()
@@ -32,15 +34,10 @@ def read(folder: Path, action_set: str | None = None) -> Dataset:
             raise SkeloptError(f"{path}: MSR Action3D has actions 1 to {len(ACTIONS)}, not {action}.")
         if action_set and action not in ACTION_SETS[action_set]:
             continue
-        rows = read_numbers(path, columns=4)
-        if len(rows) % JOINTS:
-            raise SkeloptError(f"{path} is cut short: {len(rows)} rows are not whole frames of {JOINTS} joints.")
-        positions = from_kinect(rows[:, :3].reshape(-1, JOINTS, 3))
+        positions = to_inside(read_msr_file(path).positions, "y")
         if reason := unusable(positions):
             notes.append(Note(name, "left out", reason))
-        elif abs(positions).mean() > FURTHEST_METRES:
-            raise SkeloptError(f"{path} holds screen coordinates, not metres. Use the real-world skeleton files.")
         else:
             clips.append(Clip(name, positions, ACTIONS[action - 1], {"subject": str(subject), "take": str(take)}))
     name = f"msr-action3d-{action_set}" if action_set else "msr-action3d"
-    return Dataset(name, MSR20, clips, window=70, notes=notes, splits={"xsub": XSUB})
+    return with_scaling_notes(Dataset(name, MSR20, clips, 70, notes, {"xsub": XSUB})) if clips or notes else None

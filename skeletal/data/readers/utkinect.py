@@ -6,12 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
+from skeletal.data.axes import to_inside
 from skeletal.data.dataset import Clip, Dataset, Note
+from skeletal.data.formats.text import find_files, read_lines, read_numbers, unusable
 from skeletal.data.layouts import KINECT20
-from skeletal.data.readers.text import find_files, from_kinect, read_lines, read_numbers, unusable
+from skeletal.data.windows import with_scaling_notes
 from skeletal.errors import SkeloptError, suggest
 
-FILES = "actionLabel.txt"
+WANTED = "actionLabel.txt"
 ACTIONS = ("walk", "sitDown", "standUp", "pickUp", "carry", "throw", "push", "pull", "waveHands", "clapHands")
 # As published, this push starts before the throw that precedes it, and swallows it.
 SLIPS = {("s03_e01", "push", 2556): 3556}
@@ -40,8 +42,9 @@ def _spans(path: Path) -> Iterator[tuple[str, str, float, float]]:
             raise SkeloptError(f"{place}: expected a line like 's01_e01' or 'walk: 252 390', found {line[:60]!r}.")
 
 
-def read(folder: Path) -> Dataset:
-    labels = find_files(folder, FILES)[0]
+def read(folder: Path) -> Dataset | None:
+    if (labels := next(iter(find_files(folder, WANTED)), None)) is None:
+        return None
     paths = {path.stem.lower().removeprefix("joints_"): path for path in find_files(folder, "joints_s*_e*.txt")}
     tables = {recording: read_numbers(path, columns=1 + 3 * JOINTS) for recording, path in paths.items()}
     clips, notes, labelled = [], [], set()
@@ -61,7 +64,7 @@ def read(folder: Path) -> Dataset:
             raise SkeloptError(f"{paths[recording]} is cut short: '{action}' runs to frame {last:.0f}, past its end.")
         rows = rows[(rows[:, 0] >= first) & (rows[:, 0] <= last)]
         distinct = rows[np.unique(rows[:, 0], return_index=True)[1]]
-        positions = from_kinect(distinct[:, 1:].reshape(-1, JOINTS, 3))
+        positions = to_inside(distinct[:, 1:].reshape(-1, JOINTS, 3), "y")
         if reason := unusable(positions):
             notes.append(Note(name, "left out", reason))
             continue
@@ -69,5 +72,5 @@ def read(folder: Path) -> Dataset:
             notes.append(Note(name, "repaired", "a frame id comes twice; its first row is kept"))
         clips.append(Clip(name, positions, action, {"subject": str(int(recording[1:3])), "recording": recording}))
     unlabelled = sorted({(recording, action) for recording in tables for action in ACTIONS} - labelled)
-    notes += [Note(f"{recording}_{action}", "left out", f"no line in {FILES}") for recording, action in unlabelled]
-    return Dataset("utkinect", KINECT20, sorted(clips, key=lambda clip: clip.name), window=70, notes=notes)
+    notes += [Note(f"{recording}_{action}", "left out", f"no line in {WANTED}") for recording, action in unlabelled]
+    return with_scaling_notes(Dataset("utkinect", KINECT20, sorted(clips, key=lambda clip: clip.name), 70, notes))

@@ -1,4 +1,4 @@
-"""What the readers of whitespace-separated Kinect files share."""
+"""Finding and reading text files, and tables of numbers separated by white space."""
 
 from pathlib import Path
 
@@ -24,13 +24,20 @@ def find_files(folder: Path, pattern: str) -> list[Path]:
     return [found[name] for name in sorted(found)]
 
 
-def read_lines(path: Path) -> list[str]:
+def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
-            raise SkeloptError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for a file of this dataset.")
-        return path.read_text(encoding="utf-8-sig").splitlines()
-    except (OSError, UnicodeDecodeError) as error:
-        raise SkeloptError(f"{path} cannot be read as UTF-8 text: {error}") from error
+            raise SkeloptError(f"{path} is over the limit of {MAX_FILE_BYTES >> 20} MiB for one text file.")
+        return path.read_bytes()
+    except OSError as error:
+        raise SkeloptError(f"{path} cannot be read: {error.strerror}.") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    try:
+        return read_bytes(path).decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError as error:
+        raise SkeloptError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 
 
 def read_numbers(path: Path, columns: int) -> NDArray[np.float64]:
@@ -55,12 +62,6 @@ def _first_bad_line(lines: list[str], columns: int) -> str | None:
             except ValueError:
                 return f", line {number}: {word[:40]!r} is not a number."
     return None
-
-
-def from_kinect(positions: NDArray[np.float64]) -> Floats:
-    """Kinect's y-up (x, y, z) as z-up (x, -z, y)."""
-    x, y, z = np.moveaxis(positions, -1, 0)
-    return np.stack([x, -z, y], -1).astype(np.float32)
 
 
 def unusable(positions: Floats) -> str | None:

@@ -1,0 +1,1 @@
+"""The same trainings as their users would write them without skelopt."""

@@ -1,0 +1,32 @@
+"""Ray Tune as usual: one trial per fold, reused actors, and one worker per core, all sharing the GPU if there is one."""
+
+from benchmarks.peers.work import Data, Task
+from orchestrator.scheduling.cluster import connected, local_cpus, local_gpus
+
+MOST_ON_A_GPU = 14
+
+
+def workers() -> int:
+    return min(local_cpus(), MOST_ON_A_GPU) if local_gpus() else local_cpus()
+
+
+def _trial(config: dict[str, int], work: list[tuple[Task, Data]]) -> dict[str, float]:
+    from benchmarks.peers.plain import train
+
+    return train(*work[config["task"]])
+
+
+def run(work: list[tuple[Task, Data]]) -> list[dict[str, float]]:
+    # skelopt's start of Ray stays on loopback. It also gives these workers the same allocator settings.
+    with connected(None) as folder:
+        from ray import tune
+
+        resources = {"cpu": 1, "gpu": int(1e4 / workers()) / 1e4 if local_gpus() else 0}
+        analysis = tune.run(
+            tune.with_resources(tune.with_parameters(_trial, work=work), resources),
+            config={"task": tune.grid_search(list(range(len(work))))},
+            reuse_actors=True,
+            storage_path=str(folder / "tune"),
+            verbose=0,
+        )
+        return [trial.last_result for trial in sorted(analysis.trials, key=lambda trial: trial.config["task"])]

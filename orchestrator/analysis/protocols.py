@@ -1,0 +1,44 @@
+"""SKELTER's two protocols, as rows of one table."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from orchestrator.analysis.results import ArmResult, Results
+
+PROTOCOL = "corrupted"
+TEST_ONLY, BOTH = "test set", "training and test"
+
+
+def protocol_arms(results: Results) -> list[ArmResult] | None:
+    """For a study that asks for it, the corruption axis folded into two rows per method.
+
+    The first row is the clean training, scored on every test set. In the second, each test set's score comes from
+    the training under that same corruption, and the clean score that its drop is taken from is the first row's.
+    """
+    names = results.study.test_sets
+    if not results.study.table.protocols or "corruption" not in results.axes:
+        return None
+    groups: dict[tuple[object, ...], dict[str | None, ArmResult]] = {}
+    for arm in results.arms:
+        others = tuple(value for axis, value in arm.labels.items() if axis != "corruption")
+        groups.setdefault(others, {})[arm.labels["corruption"]] = arm
+    wanted = [None if name == "original" else name for name in names]
+    if not all(set(group) == {None, *wanted} for group in groups.values()):
+        return None  # the axis was changed, and the plain table shows every arm
+    rows = []
+    for group in groups.values():
+        clean, own = group[None], [group[name] for name in wanted]
+        labels = {PROTOCOL if axis == "corruption" else axis: value for axis, value in clean.labels.items()}
+        values = np.stack([arm.values[index] for index, arm in enumerate(own)])
+        diverged = sum(arm.diverged for arm in own)
+        rows.append(replace(clean, labels=labels | {PROTOCOL: TEST_ONLY}))
+        rows.append(replace(clean, labels=labels | {PROTOCOL: BOTH}, values=values, diverged=diverged))
+    return rows
+
+
+def shown_arms(results: Results) -> tuple[list[ArmResult], list[str]]:
+    """The table's rows, and the axes that tell them apart."""
+    if (rows := protocol_arms(results)) is None:
+        return results.arms, results.varying()
+    return rows, [PROTOCOL if axis == "corruption" else axis for axis in results.varying()]

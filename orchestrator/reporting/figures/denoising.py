@@ -1,0 +1,100 @@
+"""SKELTER's pictures of skeletons: clean in blue, corrupted in red, denoised in green."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.animation import FuncAnimation
+
+from orchestrator.analysis.results import ArmResult
+from orchestrator.reporting.figures.canvas import Drawn, Scene, colour, panels
+from orchestrator.reporting.figures.skeleton import draw_flat, frame_flat
+from skeletal.data.windows import cut, normalise
+from skeletal.methods.skelter import Denoising
+from skeletal.transforms.held_out import as_test_set
+from skeletal.transforms.mixtures import KINDS, kinds_in
+
+TINTS = {"clean": colour(0), "corrupted": colour(1), "denoised": colour(2)}
+STRIP, MOST_CANDIDATES, ANIMATED_FRAMES, SHOWN = 4, 200, 30, ("GN", "LR", "JO", "JR", "AR")
+
+
+def _liveliest(windows: Any) -> int:
+    return int(np.median(np.abs(windows - windows[:, :1]), axis=1).sum((1, 2)).argsort()[len(windows) * 3 // 4])
+
+
+def corruptions(scene: Scene) -> Drawn:
+    """Figure 2. For each corruption, the draw and the frame in which it shows most, among a few."""
+    dataset = scene.dataset(next(iter(scene.results.manifest.datasets)))
+    layout, normalization = dataset.layout, scene.results.arms[0].record.settings["normalization"]
+    clips = dataset.clips[:: len(dataset.clips) // MOST_CANDIDATES + 1]
+    windows = np.stack(
+        [cut(normalise(clip.positions, layout, normalization).positions, dataset.window, "loop")[0] for clip in clips]
+    )
+    clean = torch.tensor(windows[_liveliest(windows)]).expand(3, -1, -1, -1)
+    kinds = [
+        kind
+        for kind in (*KINDS[4:], *KINDS[3::-1])
+        if not (layout.flat and kind == "ROT") and (layout.limbs or kind != "LR")
+    ]
+    figure, every = panels(len(kinds), 5, size=(2, 2.5))
+    for axes, kind in zip(every, kinds, strict=True):
+        changed = as_test_set(kind, clean, torch.arange(len(clean)), layout, 0)
+        draw, frame = divmod(int((changed - clean)[..., ::2].square().sum((2, 3)).argmax()), clean.shape[1])
+        for name, poses in (("clean", clean), ("corrupted", changed)):
+            draw_flat(axes, poses[draw, frame].numpy(), layout, TINTS[name])
+        frame_flat(axes, torch.stack([clean[draw, frame], changed[draw, frame]]).numpy())
+        axes.set_title(kind)
+    yield (
+        "",
+        scene.titled(
+            figure, f"The corruptions, on {dataset.name}", "Blue: clean. Red: corrupted. Seen from the camera."
+        ),
+    )
+
+
+def _examples(scene: Scene) -> dict[str, ArmResult]:
+    """For each corruption that is shown, a SKELTER arm that trained under it; failing any, the first under GN."""
+    arms = [arm for arm in scene.complete_arms if arm.record.settings.get("model") == "skelter"]
+    arms = [arm for arm in arms if arm.labels["dataset"] == arms[0].labels["dataset"]]
+    found = {kind: [arm for arm in arms if kind in kinds_in(arm.record.settings.get("corruption"))] for kind in SHOWN}
+    return dict([(kind, own[0]) for kind, own in found.items() if own][:2]) or {"GN": arm for arm in arms[:1]}
+
+
+def denoising(scene: Scene) -> Drawn:
+    """Figure 5, as a strip and as an animation."""
+    for kind, arm in _examples(scene).items():
+        trial, method = scene.trained(arm)
+        assert isinstance(method, Denoising)
+        windows, test = scene.catalog.windows(trial.settings), trial.fold.test[:MOST_CANDIDATES]
+        number = test[[_liveliest(windows.positions[test])]]
+        clean, layout = torch.tensor(windows.positions[number]), windows.layout
+        shown = as_test_set(kind, clean, torch.tensor(number), layout, trial.settings.split_seed)
+        length = len(scene.dataset(trial.settings.dataset).clips[windows.clips[number[0]]].positions)
+        stages = torch.cat([clean, shown, method.denoise(shown)])[:, :length].numpy()
+        title, frames = f"A held-out clip under {kind}; {scene.name(arm)}".rstrip("; "), stages.shape[1]
+        figure, every = panels(3 * STRIP, STRIP, size=(1.9, 2))
+        for place, axes in enumerate(every):
+            row, frame = place // STRIP, (place % STRIP + 1) * frames // STRIP - 1
+            draw_flat(axes, stages[row, frame], layout, list(TINTS.values())[row])
+            frame_flat(axes, stages)
+            axes.set(title=f"Frame {frame + 1}" * (not row), ylabel=list(TINTS)[row] * (not place % STRIP))
+        yield kind, scene.titled(figure, title)
+        yield kind, _animation(scene, title, stages, layout)
+
+
+def _animation(scene: Scene, title: str, stages: Any, layout: Any) -> FuncAnimation:
+    figure, every = panels(3, size=(2.2, 2.6))
+
+    def draw(frame: int) -> list[Any]:
+        for axes, poses, (name, tint) in zip(every, stages, TINTS.items(), strict=True):
+            for line in list(axes.lines):
+                line.remove()
+            draw_flat(axes, poses[frame], layout, tint)
+            frame_flat(axes, stages)
+            axes.set_title(name)
+        return []
+
+    draw(0)
+    scene.titled(figure, title).draw_without_rendering()
+    figure.set_layout_engine("none")
+    return FuncAnimation(figure, draw, range(0, stages.shape[1], stages.shape[1] // ANIMATED_FRAMES + 1), interval=100)

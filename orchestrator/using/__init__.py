@@ -1,0 +1,1 @@
+"""Bringing data in and taking models away."""

@@ -1,0 +1,20 @@
+description: SKELTER's four losses on clean, rotated and reversed clips (SKELTER paper, Table 2 and Figure 4)
+
+settings: {model: skelter, normalization: unit-range, window: 100, padding: loop, split: xsub, seeds: 3, epochs: 100}
+grid:
+  dataset: [ntu60, ntu120, msr-action3d, utkinect]
+  loss: [mse, mse+rot, mse+triplet, mse+rot+triplet]
+include:
+  - {loss: mse+rot, rot_weight: 0}  # the control: rotated data, and no loss on the heads
+  - {model: untrained}
+# On a few hundred clips, the paper's 100 epochs are 500 steps and teach nothing.
+per_dataset:
+  msr-action3d: {epochs: 600}
+  utkinect: {epochs: 600, split: subject, folds: 5}
+test_sets: [original, ROT, RM]
+table: {drop_from: original}
+figures: [kiviat, drop-bars]
+
+profiles:
+  demo:
+    settings: {window: 24, split: xsub, seeds: 2, epochs: 100, batch_size: 32, lr: 3e-3, model.width: 32, model.heads: 2, model.layers: 1}

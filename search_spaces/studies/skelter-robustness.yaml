@@ -1,0 +1,20 @@
+description: Five methods under seven perturbations and both protocols (SKELTER paper, Table 1; Figures 2, 3 and 5)
+
+settings: {normalization: unit-range, window: 100, padding: loop, split: xsub, seeds: 3, epochs: 100}
+grid:
+  dataset: [ntu60, ntu120, msr-action3d, utkinect]
+  model: [untrained, pc, ae-l, as-cal, skelter]
+  corruption: [clean, GN, JO, JR, LR, AR, SHR, SUB]
+# On a few hundred clips, the paper's 100 epochs are 500 steps, and AS-CAL's queue would hold each clip many times.
+per_dataset:
+  msr-action3d: {epochs: 600, model.queue: 256}
+  utkinect: {epochs: 600, model.queue: 128, split: subject, folds: 5}
+test_sets: [original, GN, JO, JR, LR, AR, SHR, SUB]
+table: {drop_from: original, protocols: true}
+figures: [drop-bars, corruptions, denoising]
+
+profiles:
+  demo:
+    settings:
+      {window: 16, split: xsub, seeds: 1, steps: 100, batch_size: 16, lr: 3e-3, model.width: 16, model.heads: 1, model.layers: 1,
+       model.latent: 32, model.queue: 64}

@@ -1,0 +1,156 @@
+"""Large datasets are parsed once, in parallel, into a memory-mapped file that later runs open at once.
+
+A dataset's cache is thrown away when the name, size or times of any of its files change.
+"""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import astuple, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from skeletal import components
+from skeletal.data.cache_folder import cache_folder
+from skeletal.data.dataset import Clip, Dataset, Note, PublishedSplit, digest_of
+from skeletal.data.gaps import mend
+from skeletal.data.layouts import Layout
+from skeletal.errors import SkeloptError
+
+REVISION = 1  # raise it when a parser's output changes
+PARALLEL_BYTES = 64 * 2**20  # below this, starting workers takes longer than parsing
+PARTS_PER_TASK = 64
+Part = Callable[[], Iterable[Clip | Note | Layout]]  # a layout holds for the clips after it
+
+
+@dataclass(frozen=True)
+class Recipe:
+    name: str
+    place: str  # what tells this dataset from others of its name
+    layout: Layout
+    window: int
+    files: Sequence[str]  # all that the parts read
+    parts: Callable[[], Sequence[Part]]  # called only if the cache is stale
+    settings: str = ""  # whatever else the parts depend on
+    splits: Mapping[str, PublishedSplit] = field(default_factory=dict)
+
+
+def walk(folder: Path, ending: str = "") -> list[str]:
+    """Paths as text, since making 114,000 `Path`s takes a second."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        # A link back to a folder above would never end.
+        real = os.path.realpath(parent) + os.sep
+        above = [name for name in folders if real.startswith(os.path.realpath(f"{parent}{os.sep}{name}") + os.sep)]
+        folders[:] = [name for name in folders if not name.startswith((".", "__MACOSX")) and name not in above]
+        found += [f"{parent}{os.sep}{name}" for name in names if name.lower().endswith(ending) and name[0] != "."]
+    return sorted(found)
+
+
+def _stamp(recipe: Recipe) -> tuple[str, int]:
+    """A hash of the files' states, and their size."""
+    try:
+        states = [(path, (s := os.stat(path)).st_size, s.st_mtime_ns, s.st_ctime_ns) for path in recipe.files]  # noqa: PTH116
+    except OSError as error:
+        raise SkeloptError(f"{error.filename} cannot be read: {error.strerror}.") from None
+    content = repr([REVISION, recipe.layout, recipe.settings, states])
+    return hashlib.sha256(content.encode(errors="replace")).hexdigest()[:20], sum(state[1] for state in states)
+
+
+def _mended(parts: Sequence[Part], layout: Layout) -> Iterator[Clip | Note | Layout]:
+    for part in parts:
+        for item in part():
+            layout = item if isinstance(item, Layout) else layout
+            yield from mend(item, layout) if isinstance(item, Clip) else [item]
+
+
+def _task(parts: Sequence[Part], layout: Layout, code: list[components.Component]) -> list[Clip | Note | Layout]:
+    components.install_all(code)
+    return list(_mended(parts, layout))
+
+
+def _parsed(recipe: Recipe, size: int) -> Iterator[Clip | Note | Layout]:
+    parts = recipe.parts()
+    if size < PARALLEL_BYTES or len(parts) == 1:
+        yield from _mended(parts, recipe.layout)
+        return
+    from joblib import Parallel, cpu_count, delayed
+    from rich.console import Console
+    from rich.progress import track
+
+    each = max(min(PARTS_PER_TASK, len(parts) // (4 * cpu_count())), 1)
+    tasks = [
+        delayed(_task)(parts[k : k + each], recipe.layout, components.installed()) for k in range(0, len(parts), each)
+    ]
+    console = Console(file=sys.stderr, markup=False)
+    console.print(f"Reading {len(parts):,} files of {recipe.name} into the cache, once.")
+    results = Parallel(-1, return_as="generator", idle_worker_timeout=1)(tasks)
+    for done, items in enumerate(
+        track(results, "Reading", len(tasks), console=console, transient=True, disable=not console.is_terminal), 1
+    ):
+        if not console.is_terminal and done * 10 // len(tasks) > (done - 1) * 10 // len(tasks):
+            console.print(f"  {done * 100 // len(tasks)}%")
+        yield from items
+
+
+def _build(recipe: Recipe, size: int, folder: Path) -> None:
+    clips, notes, layouts = [], [], dict[Layout, str]()
+    folder.mkdir()
+    with (folder / "positions").open("wb") as file:
+        layout = recipe.layout
+        for item in _parsed(recipe, size):
+            if isinstance(item, Layout):
+                layout = item
+            elif isinstance(item, Note):
+                notes.append(astuple(item))
+            else:
+                layouts.setdefault(layout, item.name)
+                file.write(item.positions.astype("<f4").tobytes())
+                clips.append(
+                    [item.name, item.label, item.columns, item.group, item.start, len(item.positions), digest_of(item)]
+                )
+        file.flush()
+        os.fsync(file.fileno())
+    if len(layouts) > 1:
+        kinds = " and ".join(f"{name} is {2 if layout.flat else 3}D" for layout, name in layouts.items())
+        raise SkeloptError(f"{recipe.place}: {kinds}. All clips must be alike.")
+    index = {"layout": astuple(next(iter(layouts), recipe.layout)), "clips": clips, "notes": notes}
+    (folder / "index.json").write_text(json.dumps(index))  # last, so a cache that has it is whole
+
+
+def _open(recipe: Recipe, folder: Path) -> Dataset:
+    index: dict[str, Any] = json.loads((folder / "index.json").read_text())
+    name, joints, bones, flat = index["layout"]
+    layout, clips, start = Layout(name, tuple(joints), tuple(map(tuple, bones)), flat), [], 0
+    if total := sum(row[5] for row in index["clips"]):
+        frames = np.asarray(np.memmap(folder / "positions", "<f4", "r", shape=(total, len(joints), 3)))
+    for title, label, columns, group, first, length, digest in index["clips"]:
+        clips.append(Clip(title, frames[start : start + length], label, columns, group, first, digest))
+        start += length
+    notes = [Note(*note) for note in index["notes"]]
+    return Dataset(recipe.name, layout, clips, recipe.window, notes, recipe.splits)
+
+
+def cached(recipe: Recipe) -> Dataset:
+    home = cache_folder() / "datasets" / hashlib.sha256(f"{recipe.place} {recipe.name}".encode()).hexdigest()[:20]
+    stamp, size = _stamp(recipe)
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home.with_suffix(".lock")):
+            with suppress(OSError, ValueError):
+                return _open(recipe, home / stamp)
+            for stale in home.iterdir():
+                shutil.rmtree(stale)
+            _build(recipe, size, home / stamp)
+            return _open(recipe, home / stamp)
+    except OSError as error:
+        raise SkeloptError(
+            f"Cannot write the cache in {home}: {error.strerror}. Set SKELOPT_CACHE to another folder."
+        ) from None

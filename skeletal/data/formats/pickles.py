@@ -1,0 +1,54 @@
+"""Pickles, and the pickles inside npz files, as data only: they can rebuild arrays and plain containers."""
+
+import pickle
+from collections import OrderedDict
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy._core import multiarray, numeric
+
+from skeletal.errors import SkeloptError
+
+_SAFE: dict[tuple[str, str], Any] = {
+    ("numpy", "dtype"): np.dtype,
+    ("collections", "OrderedDict"): OrderedDict,
+    **{("builtins", kind.__name__): kind for kind in (set, frozenset, complex)},
+    # How protocol 2 spells bytes. The real function would look up any codec by name.
+    ("_codecs", "encode"): lambda text, encoding: str(text).encode("latin1"),
+    # `ndarray` itself can lay object pointers over raw bytes, so a pickle only gets a token for it.
+    ("numpy", "ndarray"): "ndarray",
+}
+
+
+def _empty_array(kind: object, shape: object, dtype: object) -> Any:
+    return np.empty(0)  # the pickle's next instruction gives it its shape and content
+
+
+def _plain(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """A dtype made afresh, since a pickle can set any flag on its own."""
+    if dtype.kind not in "biufcSU":
+        raise pickle.UnpicklingError(f"it holds raw values of type {dtype}")
+    return np.dtype(dtype.str)
+
+
+for _package in ("numpy.core", "numpy._core"):
+    _SAFE[f"{_package}.multiarray", "_reconstruct"] = _empty_array
+    _SAFE[f"{_package}.multiarray", "scalar"] = lambda dtype, raw: multiarray.scalar(_plain(dtype), raw)
+    _SAFE[f"{_package}.numeric", "_frombuffer"] = lambda raw, dtype, *rest: numeric._frombuffer(
+        raw, _plain(dtype), *rest
+    )  # type: ignore[attr-defined]
+
+
+class _DataOnly(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) not in _SAFE:
+            raise pickle.UnpicklingError(f"it asks to run {module}.{name}; only arrays and plain containers are read")
+        return _SAFE[module, name]
+
+
+def load_pickle(file: IO[bytes], path: Path) -> Any:
+    try:
+        return _DataOnly(file, encoding="latin1").load()
+    except Exception as error:  # a damaged pickle can raise nearly anything
+        raise SkeloptError(f"{path} cannot be read as a pickle of data: {error or 'it ends early'}.") from None

@@ -1,0 +1,54 @@
+"""The one treatment of gaps and missing joints, for every dataset that has them and for `skelopt predict`.
+
+1. Frames with nobody at the start and the end are cut off.
+2. A joint that is missing for a while is interpolated in time, and held at its nearest position at either end.
+3. A joint that never shows stays missing. After normalisation it is 0, as a removed limb is.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+
+from skeletal.data.dataset import Clip, Floats, Note
+from skeletal.data.layouts import Layout
+from skeletal.data.windows import BENT, body_scale, centre, never_seen
+
+MIN_FRAMES = 5
+
+
+def fill(positions: Floats) -> tuple[Floats, int, list[str]]:
+    """(frames, joints, 3) without gaps; how many frames were cut from the start; and what was done."""
+    seen = np.asarray(np.isfinite(positions).all(-1))
+    if seen.all():
+        return positions, 0, []
+    if not len(anybody := np.flatnonzero(seen.any(1))):
+        return positions[:0], 0, []
+    first, last = int(anybody[0]), int(anybody[-1]) + 1
+    done = ["frames with nobody were cut from its ends"] * (last - first < len(positions))
+    seen, positions = seen[first:last], np.where(seen[first:last, :, None], positions[first:last], np.float32("nan"))
+    for joint in (gapped := np.flatnonzero(seen.any(0) & ~seen.all(0))):
+        known, unknown = np.flatnonzero(seen[:, joint]), np.flatnonzero(~seen[:, joint])
+        for axis in range(3):
+            positions[unknown, joint, axis] = np.interp(unknown, known, positions[known, joint, axis])
+    return positions, first, done + ["gaps were interpolated"] * bool(len(gapped))
+
+
+def mend(clip: Clip, layout: Layout) -> list[Clip | Note]:
+    """The clip as it is trained on, with a note for each repair; or a note that says why it is left out."""
+    positions, cut, done = fill(clip.positions)
+    if len(positions) < MIN_FRAMES:
+        reason = f"fewer than {MIN_FRAMES} frames, which is no sequence" if len(positions) else "nobody in any frame"
+        return [Note(clip.name, "left out", reason)]
+    missing = never_seen(positions)
+    for landmark in ("spine", "head"):
+        if layout.recipe(landmark, missing) is None:
+            return [Note(clip.name, "left out", f"its {landmark} never shows, nor the joints to derive it from")]
+    scale, upright = body_scale(centre(positions, layout), layout)
+    if not scale > 0:
+        return [Note(clip.name, "left out", "its head lies on its spine")]
+    if any(not layout.joints[joint].startswith("second_") for joint in missing):
+        done.append("some joints never show; they are 0 after normalisation")
+    if not upright:
+        done.append(BENT)
+    mended = replace(clip, positions=positions, start=clip.start + cut)
+    return [mended, *(Note(clip.name, "repaired", reason) for reason in done)]

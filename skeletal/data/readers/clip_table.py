@@ -1,0 +1,84 @@
+"""A user's list of clips: a table, or a pattern of file names such as `{label}/{subject}_{take}.csv`."""
+
+import glob
+import re
+from pathlib import Path, PureWindowsPath
+from typing import NamedTuple
+
+from skeletal.data.formats.rows import read_rows
+from skeletal.errors import SkeloptError
+
+SPELLINGS = {"file": "path", "filename": "path", "file_name": "path", "class": "label", "action": "label"}
+_FIELD = re.compile(r"\{(\w+)\}|\*\*/|\*")
+
+
+class Listed(NamedTuple):
+    path: Path
+    name: str
+    columns: dict[str, str]  # `label`, `subject` and any others
+
+
+def is_pattern(text: str) -> bool:
+    return bool(_FIELD.search(text))
+
+
+def from_pattern(folder: Path, pattern: str) -> list[Listed]:
+    pattern = pattern.removeprefix("./").rstrip("/")
+    wild, expression, seen, end = "", "", set(), 0
+    for field in _FIELD.finditer(pattern):
+        literal, name, end = pattern[end : field.start()], (field[1] or "").lower(), field.end()
+        group = f"(?P={name})" if name in seen else f"(?P<{name}>[^/]+?)"
+        wild += literal and _any_case(literal)
+        wild += "**/" if field[0] == "**/" else "" if wild.endswith("*") else "*"
+        expression += re.escape(literal) + (group if name else "(?:.*/)?" if field[0] == "**/" else "[^/]*")
+        seen.add(name)
+    try:
+        matcher = re.compile(expression + re.escape(pattern[end:]), re.IGNORECASE)
+    except re.error as error:
+        raise SkeloptError(f"The pattern {pattern} has a field that cannot name a column: {error}.") from None
+    names = sorted(glob.glob(wild + _any_case(pattern[end:]), root_dir=folder, recursive=True))  # noqa: PTH207
+    matches = [(name, matcher.fullmatch(Path(name).as_posix())) for name in names]
+    return [Listed(folder / name, name, found.groupdict()) for name, found in matches if found]
+
+
+def _any_case(literal: str) -> str:
+    """For the file's ending, which cameras and Windows write in capitals."""
+    stem, dot, ending = literal.rpartition(".")
+    if not dot or not ending.isalnum():
+        return glob.escape(literal)
+    return glob.escape(stem + dot) + "".join(f"[{letter.lower()}{letter.upper()}]" for letter in ending)
+
+
+def _column(name: str) -> str:
+    return re.sub(r"\s+", "_", name.strip().lower())
+
+
+def _names(header: list[str]) -> list[str]:
+    names = list(map(_column, header))
+    return [name if SPELLINGS.get(name) in names else SPELLINGS.get(name, name) for name in names]
+
+
+def from_table(table: Path) -> list[Listed]:
+    rows = read_rows(
+        table, lambda header: "path" in _names(header) and len(header) > 1, "`path`, `label` and `subject`"
+    )
+    names, listed = _names(rows.header), {}
+    if twice := [name for name in names if name and names.count(name) > 1]:
+        raise SkeloptError(f"{table} has two columns named '{twice[0]}'.")
+    for index, row in enumerate(rows.cells):
+        columns = {
+            name: " ".join(cell.split()) if name != "path" else cell.strip()
+            for name, cell in zip(names, row, strict=False)
+            if name
+        }
+        for name in ("path", "label", "subject"):
+            if columns.get(name) == "":
+                raise rows.fault(index, f"'{name}' has no value")
+        name = PureWindowsPath(columns.pop("path")).as_posix()
+        path = table.parent / Path(name).expanduser()
+        if not path.exists():
+            raise rows.fault(index, f"{path} does not exist")
+        if path in listed:
+            raise rows.fault(index, f"{name} is listed twice")
+        listed[path] = Listed(path, name, columns)
+    return sorted(listed.values(), key=lambda entry: entry.name)

@@ -1,0 +1,105 @@
+"""NTU RGB+D 60 and 120 (Shahroudy et al. 2016, Liu et al. 2019): raw files, PYSKL's pickle or CTR-GCN's npz."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from skeletal.data.axes import to_inside
+from skeletal.data.cache import Part, Recipe, cached, walk
+from skeletal.data.dataset import Clip, Dataset, Floats, Note, PublishedSplit
+from skeletal.data.formats.ntu_skeleton import read_skeleton
+from skeletal.data.formats.text import read_lines
+from skeletal.data.layouts import COCO17, KINECT25, Layout
+from skeletal.data.readers.exchange import read_ctrgcn, read_pyskl
+from skeletal.errors import SkeloptError
+
+WANTED = "*.skeleton files, PYSKL's ntu*.pkl or CTR-GCN's NTU*.npz"
+LAST_SETUP = {60: 17, 120: 32}
+_NAME = re.compile(r"S(\d{3})C(\d{3})P(\d{3})R(\d{3})A(\d{3})")
+_SUBJECTS_60 = (1, 2, 4, 5, 8, 9, *range(13, 20), 25, 27, 28, 31, 34, 35, 38)
+_SUBJECTS_120 = (
+    *_SUBJECTS_60, 45, 46, 47, 49, 50, *range(52, 60), 70, 74, 78, *range(80, 87), 89, *range(91, 96), 97, 98, 100, 103
+)  # fmt: skip
+SPLITS = {
+    60: {"xsub": PublishedSplit.of("subject", _SUBJECTS_60), "xview": PublishedSplit.of("view", (2, 3))},
+    120: {"xsub": PublishedSplit.of("subject", _SUBJECTS_120), "xset": PublishedSplit.of("setup", range(2, 33, 2))},
+}
+# CTR-GCN's files say which side a clip is on, and nothing else about it.
+ARCHIVE_SPLITS = {"cs": "xsub", "cv": "xview", "csub": "xsub", "cset": "xset"}
+LISTED = "on the publisher's list of clips with missing skeletons"
+
+
+def _layout(base: Layout, people: int) -> Layout:
+    return base.with_second_body() if people == 2 else base
+
+
+def _clip(name: str, positions: Floats) -> Clip:
+    setup, camera, subject, _, action = (int(name[k + 1 : k + 4]) for k in range(0, 20, 4))
+    columns = {"subject": str(subject), "view": str(camera), "setup": str(setup)}
+    return Clip(name, positions, f"A{action:03}", columns, group=name[:4] + name[8:])
+
+
+def _from_skeleton(path: str, name: str, people: int) -> list[Clip]:
+    return [_clip(name, to_inside(read_skeleton(Path(path), people).positions, "y"))]
+
+
+def _listed(name: str) -> list[Note]:
+    return [Note(name, "left out", LISTED)]
+
+
+def _from_pickle(path: Path, classes: int, people: int, bad: set[str]) -> Iterator[Clip | Note | Layout]:
+    for entry in read_pyskl(path, people):
+        flat = entry.positions.shape[2] == 2
+        layout = _layout(replace(COCO17, flat=True) if flat else KINECT25, people)
+        if not _NAME.fullmatch(entry.name) or entry.positions.shape[1] != len(layout.joints):
+            raise SkeloptError(f"{path}: '{entry.name}' is not an NTU clip of 25 joints in 3D or 17 in 2D.")
+        if int(entry.name[1:4]) <= LAST_SETUP[classes]:
+            yield layout
+            clip = _clip(entry.name, to_inside(entry.positions, "-y" if flat else "y"))
+            yield from _listed(entry.name) if entry.name in bad and not flat else [clip]
+
+
+def _from_archive(path: Path, people: int) -> Iterator[Clip]:
+    for entry in read_ctrgcn(path, people):
+        yield Clip(entry.name, to_inside(entry.positions, "y"), f"A{entry.label + 1:03}", {"side": entry.sides[0]})
+
+
+def _only(paths: list[str], classes: int) -> Path | None:
+    """The one file for this dataset. PYSKL's of 120 classes also holds the first 60."""
+    own = [path for path in map(Path, paths) if f"ntu{classes}" in path.name.lower()]
+    own = own or [path for path in map(Path, paths) if "ntu120" in path.name.lower() and path.suffix == ".pkl"]
+    if len(own) > 1:
+        raise SkeloptError(f"{own[0]} and {own[1]} could both be NTU-{classes}. Keep one of them in that folder.")
+    return own[0] if own else None
+
+
+def read(folder: Path, classes: int, people: int) -> Dataset | None:
+    every, name = walk(folder), f"ntu{classes}" + "-2bodies" * (people == 2)
+    lists = [path for path in every if path.endswith("missing_skeletons.txt")]
+    bad = {found[0] for path in lists for line in read_lines(Path(path)) if (found := _NAME.search(line))}
+    recipe = partial(Recipe, name, str(folder), _layout(KINECT25, people), 100, splits=SPLITS[classes])
+    named = ((path[-29:-9], path) for path in every if path.endswith(".skeleton"))
+    if raw := {clip: path for clip, path in named if _NAME.fullmatch(clip) and int(clip[1:4]) <= LAST_SETUP[classes]}:
+        if classes == 120 and int(max(raw)[1:4]) <= LAST_SETUP[60]:
+            raise SkeloptError(f"{folder} holds setups 1 to 17 only, which are ntu60. ntu120 also needs 18 to 32.")
+
+        def parts() -> list[Part]:
+            return [
+                partial(_listed, clip) if clip in bad else partial(_from_skeleton, raw[clip], clip, people)
+                for clip in sorted(raw)
+            ]
+
+        remarks = (
+            [] if lists else ["the publisher's lists of bad clips (*_missing_skeletons.txt) are not in the folder"]
+        )
+        return replace(cached(recipe([*raw.values(), *lists], parts)), remarks=remarks)
+    if pickle := _only([path for path in every if path.endswith(".pkl")], classes):
+        return cached(recipe([str(pickle), *lists], lambda: [partial(_from_pickle, pickle, classes, people, bad)]))
+    if archive := _only([path for path in every if path.endswith(".npz")], classes):
+        if not (split := ARCHIVE_SPLITS.get(archive.stem.lower().rpartition("_")[2])):
+            raise SkeloptError(f"{archive} must end in _CS, _CV, _CSub or _CSet, which says what split it holds.")
+        own = {split: PublishedSplit.of("side", ["train"])}
+        return cached(recipe([str(archive)], lambda: [partial(_from_archive, archive, people)], splits=own))
+    return None

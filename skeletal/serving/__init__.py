@@ -1,0 +1,1 @@
+"""Trained models outside a sweep: their file, and running them on new recordings."""
