@@ -54,11 +54,8 @@ def _pose_files(folder: Path) -> list[Path]:
 
 def _mean_bone(positions: Any, layout: Layout) -> float:
     """The right layout joins joints that lie close together."""
-    lengths = {
-        layout.joints[b]: np.nanmedian(np.linalg.norm(positions[:, a] - positions[:, b], axis=-1))
-        for a, b in layout.bones
-    }
-    return float(np.nanmean(list(lengths.values())))
+    lengths = np.concatenate([np.linalg.norm(positions[:, a] - positions[:, b], axis=-1) for a, b in layout.bones])
+    return float(np.mean(lengths[np.isfinite(lengths)].tolist() or 0))
 
 
 def _layout(recording: Recording, path: Path) -> tuple[Layout, list[str]]:

@@ -11,7 +11,8 @@ from skeletal.methods.supervised import cross_entropy
 from skeletal.models import Shape, model_defaults
 from skeletal.models.skelter import Skelter
 from skeletal.settings import TEST_SETS, Settings
-from skeletal.transforms.corruption import rotation, rotation_draws
+from skeletal.transforms.corruption import rotation
+from skeletal.transforms.draws import uniform
 from skeletal.transforms.mixtures import ALTERATIONS, kinds_in
 
 MARGIN = 1.0
@@ -83,8 +84,8 @@ class Denoising(Probed):
 
     def _turn(self, windows: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
         """The windows under ROT, and each axis's angle class (batch, 3)."""
-        turned = rotation(windows, keys, torch.ones_like(windows[:, 0, 0, 0]), self.layout)
-        return turned, (rotation_draws(keys) * self.model.angle_classes).long()
+        draws = uniform(keys, (3,))
+        return rotation(windows, draws, torch.ones_like(draws[:, 0])), (draws * self.model.angle_classes).long()
 
     def _angles(self, tokens: Tensor) -> Tensor:
         return torch.stack([head(tokens[:, axis]) for axis, head in enumerate(self.heads)], 1)

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from itertools import count
+from typing import Any
 
 from torch import Tensor
 
@@ -28,8 +29,8 @@ class Draws:
 
 def load_transform(reference: str, layout: Layout) -> Callable[[Tensor, Tensor], Tensor]:
     """A function of windows and a key. A class is built with no arguments."""
-    function = components.load(reference)
-    function = function() if inspect.isclass(function) else function
+    named = components.load(reference)
+    function: Any = named() if inspect.isclass(named) else named
     takes_draws = len(inspect.signature(getattr(function, "forward", function)).parameters) > 1
 
     def apply(windows: Tensor, key: Tensor) -> Tensor:

@@ -3,13 +3,14 @@
 import pickle
 from collections import OrderedDict
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, cast
 
 import numpy as np
-from numpy._core import multiarray, numeric
 
 from skeletal.errors import SkeloptError
 
+# What NumPy itself names when it pickles a scalar and a buffer.
+_SCALAR, _FROM_BUFFER = cast(Any, (np.float32(0).__reduce__()[0], np.empty(1).__reduce_ex__(5)[0]))
 _SAFE: dict[tuple[str, str], Any] = {
     ("numpy", "dtype"): np.dtype,
     ("collections", "OrderedDict"): OrderedDict,
@@ -34,10 +35,8 @@ def _plain(dtype: np.dtype[Any]) -> np.dtype[Any]:
 
 for _package in ("numpy.core", "numpy._core"):
     _SAFE[f"{_package}.multiarray", "_reconstruct"] = _empty_array
-    _SAFE[f"{_package}.multiarray", "scalar"] = lambda dtype, raw: multiarray.scalar(_plain(dtype), raw)
-    _SAFE[f"{_package}.numeric", "_frombuffer"] = lambda raw, dtype, *rest: numeric._frombuffer(
-        raw, _plain(dtype), *rest
-    )  # type: ignore[attr-defined]
+    _SAFE[f"{_package}.multiarray", "scalar"] = lambda dtype, raw: _SCALAR(_plain(dtype), raw)
+    _SAFE[f"{_package}.numeric", "_frombuffer"] = lambda raw, dtype, *rest: _FROM_BUFFER(raw, _plain(dtype), *rest)
 
 
 class _DataOnly(pickle.Unpickler):
