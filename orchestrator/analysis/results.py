@@ -60,6 +60,8 @@ def arm_labels(manifest: Manifest, arm: ArmRecord, axes: list[str]) -> dict[str,
     labels = {axis: arm.places[0].get(axis) if arm.searches else arm.settings.get(axis) for axis in axes}
     for axis in labels.keys() & {"model", "transform"}:
         labels[axis] = short_name(labels[axis], manifest.study.values_of(axis))
+    for axis in labels.keys() & {"mse_weight", "rot_weight", "triplet_weight"}:
+        labels[axis] = labels[axis] if axis.removesuffix("_weight") in (arm.settings.get("loss", axis) or "") else None
     if "optimizer" in labels:
         labels["optimizer"] = arm.places[0]["optimizer"]  # adamw with no decay trains as adam
     return labels | ({"dataset": manifest.datasets[arm.settings["dataset"]].name} if "dataset" in labels else {})

@@ -9,4 +9,4 @@ figures: [tsne, attention]
 
 profiles:
   demo:
-    settings: {folds: 3, ratio: 5, epochs: 20, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}
+    settings: {folds: 5, ratio: 5, epochs: 20, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}

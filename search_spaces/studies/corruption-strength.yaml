@@ -13,4 +13,4 @@ figures: [strength-curve]
 
 profiles:
   demo:
-    settings: {window: 24, split: xsub, seeds: 2, epochs: 60, batch_size: 16, lr: 3e-3, model.width: 32, model.heads: 2, model.layers: 1}
+    settings: {window: 24, split: xsub, seeds: 4, epochs: 60, batch_size: 16, lr: 3e-3, model.width: 32, model.heads: 2, model.layers: 1}

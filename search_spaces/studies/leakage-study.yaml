@@ -15,4 +15,4 @@ figures: [bars]
 
 profiles:
   demo:
-    settings: {folds: 3, epochs: 6, window: 8, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}
+    settings: {folds: 5, epochs: 6, window: 8, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}

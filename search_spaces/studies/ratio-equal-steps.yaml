@@ -13,6 +13,6 @@ per_dataset:
 
 profiles:
   demo:
-    settings: {folds: 3, steps: 600, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}
+    settings: {folds: 4, steps: 600, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}
     grid:
       ratio: [0, 1, 7, inf]

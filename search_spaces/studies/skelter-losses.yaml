@@ -17,4 +17,4 @@ figures: [kiviat, drop-bars]
 
 profiles:
   demo:
-    settings: {window: 24, split: xsub, seeds: 2, epochs: 100, batch_size: 32, lr: 3e-3, model.width: 32, model.heads: 2, model.layers: 1}
+    settings: {window: 24, split: xsub, seeds: 4, epochs: 200, batch_size: 32, lr: 3e-3, model.width: 32, model.heads: 2, model.layers: 1}

@@ -16,5 +16,13 @@ figures: [drop-bars, corruptions, denoising]
 profiles:
   demo:
     settings:
-      {window: 16, split: xsub, seeds: 1, steps: 100, batch_size: 16, lr: 3e-3, model.width: 16, model.heads: 1, model.layers: 1,
+      {window: 16, split: xsub, seeds: 3, steps: 100, batch_size: 16, lr: 3e-3, model.width: 16, model.heads: 1, model.layers: 1,
        model.latent: 32, model.queue: 64}
+  # SKELTER at the paper's size, and the three comparators narrow enough for a few minutes on one GPU.
+  reduced:
+    together:
+      - - {model: untrained}
+        - {model: pc, model.width: 64}
+        - {model: ae-l, model.width: 8, model.latent: 256}
+        - {model: as-cal, model.width: 128}
+        - {model: skelter}

@@ -18,5 +18,5 @@ test_sets: [original, rotated]
 
 profiles:
   demo:
-    settings: {folds: 2, ratio: 3, epochs: 8, model.width: 16}
+    settings: {folds: 4, ratio: 3, epochs: 15, model.width: 16}
     search: {candidates: 8, generation: 4, inner_folds: 2}

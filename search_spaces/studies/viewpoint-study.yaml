@@ -16,7 +16,7 @@ figures: [bars, facing-density, preprocessing, rotations]
 
 profiles:
   demo:
-    settings: {folds: 2, ratio: 3, epochs: 20, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}
+    settings: {folds: 5, ratio: 3, epochs: 20, lr: 3e-3, model.width: 32, model.layers: 2, model.heads: 2}
 
 # Tables 2 and 3 of "Enhancing Robustness of Viewpoint Changes in 3D Skeleton-Based Human Action Recognition".
 published:

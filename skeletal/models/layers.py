@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from skeletal.kernels import compute_dtype
 from skeletal.transforms import draws
 
 ALIGNMENT = 8  # tensor cores take their fast path on rows of a multiple of eight numbers
@@ -15,7 +16,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`functional.linear`, with the inputs padded by zeros to the GPU's alignment."""
     if x.is_cuda and (padding := -x.shape[-1] % ALIGNMENT):
         x, weight = functional.pad(x, (0, padding)), functional.pad(weight, (0, padding))
-    return functional.linear(x, weight, bias)
+    # Under vmap the bias is added apart from the product, and in fp32 it would turn the result into fp32 too.
+    return functional.linear(x, weight, None if bias is None else bias.to(compute_dtype(x)))
 
 
 def run_recurrent(layer: nn.RNNBase, *inputs: Tensor) -> Any:

@@ -65,7 +65,7 @@ def kiviat(scene: Scene) -> Drawn:
             axes.fill(angles, means, color=tint, alpha=0.08)
         axes.set_theta_offset(np.pi / 2)
         axes.set_xticks(angles, [name.replace(", ", "\n") for name in arms], fontsize=8)
-        axes.tick_params(axis="x", pad=22)
+        axes.tick_params(axis="x", pad=30)
         axes.set(title=title, ylim=(0, 100))
     figure.legend(*every[0].get_legend_handles_labels(), loc="outside right center", title="Test set")
     yield "", scene.titled(figure, "Mean accuracy (%); the centre is 0")

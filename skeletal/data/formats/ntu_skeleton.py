@@ -86,6 +86,12 @@ def _motion(track: Floats) -> float:
     return float(seen.var(0).sum() * len(seen)) if len(seen) else 0.0
 
 
+def _is_furniture(track: Floats) -> bool:
+    """A Kinect takes chairs and tables for bodies. They jitter a lot, but are wider than they are tall."""
+    extents = np.ptp(track[np.isfinite(track).all((1, 2))], axis=1)
+    return bool(len(extents)) and float(np.mean(extents[:, 0] > extents[:, 1])) > 0.7
+
+
 def _continues(slot: Floats, track: Floats) -> bool:
     ours, theirs = (np.flatnonzero(np.isfinite(one[:, 0, 0])) for one in (slot, track))
     if not len(ours) or not len(theirs) or len(np.intersect1d(ours, theirs)):
@@ -100,7 +106,9 @@ def cast_actors(tracks: list[Floats], people: int) -> Floats:
     A track that takes up where another leaves off is the same person.
     """
     slots: list[Floats] = []
-    for track in sorted(tracks, key=_motion, reverse=True) if len(tracks) > 1 else tracks:
+    if len(tracks) > 1:
+        tracks = sorted([track for track in tracks if not _is_furniture(track)] or tracks, key=_motion, reverse=True)
+    for track in tracks:
         if (index := next((k for k, slot in enumerate(slots) if _continues(slot, track)), None)) is None:
             slots.append(track)
         else:
