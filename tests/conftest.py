@@ -16,6 +16,11 @@ for name in ("SKELOPT_DATA", "SKELOPT_OUT", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"
     os.environ.pop(name, None)
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    os.environ["SKELOPT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def real_data():
     if not REAL_DATA:

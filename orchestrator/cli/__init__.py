@@ -6,7 +6,7 @@ import sys
 
 import typer
 
-from orchestrator.cli import data, models, reading, running, studies
+from orchestrator.cli import data, launching, models, reading, running, studies
 from orchestrator.environment import redact
 from skeletal.errors import SkeloptError
 
@@ -27,7 +27,15 @@ for command in (
     reading.ui,
 ):
     app.command()(command)
-for other in (studies.studies, models.export, models.predict, models.embed, models.denoise, data.case_study):
+for other in (
+    launching.launch,
+    studies.studies,
+    models.export,
+    models.predict,
+    models.embed,
+    models.denoise,
+    data.case_study,
+):
     app.command()(other)
 app.add_typer(data.app, name="data")
 

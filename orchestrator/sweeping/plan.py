@@ -2,6 +2,7 @@
 
 import math
 import statistics
+import tempfile
 import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -11,6 +12,7 @@ from typing import Any
 
 import torch
 
+from orchestrator.environment import out_root
 from orchestrator.scheduling.backlog import CPU_STEP_OVERHEAD, Backlog, Capacity, divide
 from orchestrator.scheduling.cluster import local_cpus, local_gpus
 from orchestrator.store.files import Files
@@ -156,8 +158,14 @@ def plan(
     price: float | None = None,
 ) -> Plan:
     """The arguments are `sweep`'s. `price` is per hour, for all the hardware together."""
-    prepared, ledger = prepare(Request(study, dataset, data, overrides, profile)), Ledger(Files(out))
-    catalog, notes = prepared.catalog, prepared.notes
+    return plan_for(prepare(Request(study, dataset, data, overrides, profile)), out_root(out), gpus, price)
+
+
+def plan_for(prepared: Prepared, out: str | None, gpus: int | None, price: float | None) -> Plan:
+    """With no `out`, as if the store were empty."""
+    with tempfile.TemporaryDirectory() as empty:
+        ledger = Ledger(Files(out or empty))
+    catalog, notes = prepared.catalog, list(prepared.notes)
     if prepared.study.search:
         missing = _search_trials(prepared)
         total = len(missing)

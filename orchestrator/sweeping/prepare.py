@@ -103,8 +103,16 @@ def _check_outputs(study: Study) -> None:
 def prepare(request: Request) -> Prepared:
     root = data_root(request.data)
     study, notes = resolve(request.study, request.datasets, root, request.overrides, request.profile)
+    prepared = prepare_study(study, Catalog(root), shlex.join(["skelopt", "sweep", *request.arguments()]))
+    if not study.search:
+        asked = list(dict.fromkeys([*study.axes(), *(request.overrides or {}), *study.settings.keys() & {"ratio"}]))
+        notes += [f"{name} has no effect on any arm of this sweep." for name in without_effect(asked, prepared.arms)]
+    prepared.notes[:0] = notes
+    return prepared
+
+
+def prepare_study(study: Study, catalog: Catalog, command: str) -> Prepared:
     _check_outputs(study)
-    catalog = Catalog(root)
     arms, trials, records = expand(study, catalog), [], []
     for arm in arms:
         folds, own = catalog.folds(arm.settings), []
@@ -114,20 +122,16 @@ def prepare(request: Request) -> Prepared:
             own = catalog.trials(arm.settings, folds, arm.settings.seeds, arm.test_sets)
         trials += own
         records.append(_arm_record(arm, study, catalog, own))
-    if not study.search:
-        asked = list(dict.fromkeys([*study.axes(), *(request.overrides or {}), *study.settings.keys() & {"ratio"}]))
-        notes += [f"{name} has no effect on any arm of this sweep." for name in without_effect(asked, arms)]
     datasets = {name: _dataset_record(dataset) for name, dataset in catalog.datasets.items()}
     manifest = Manifest(
         id=digest(repr([study, [record.key for record in records], SCORING_REVISION]))[:8],
         study=study,
-        command=shlex.join(["skelopt", "sweep", *request.arguments()]),
-        data=str(root) if root else None,
+        command=command,
+        data=str(catalog.root) if catalog.root else None,
         versions=versions(),
         scoring_revision=SCORING_REVISION,
         datasets=datasets,
         arms=records,
     )
-    for record in datasets.values():
-        notes += [record.description, *(f"  {line}" for line in record.notes)]
+    notes = [line for one in datasets.values() for line in (one.description, *(f"  {note}" for note in one.notes))]
     return Prepared(study, catalog, arms, trials, manifest, notes)

@@ -74,8 +74,20 @@ def sweep(
 
     `overrides` is `--set`: a list of values makes an axis. Failed trials raise nothing; see `Results.complete`.
     """
-    started, display = time.monotonic(), Display(quiet)
-    prepared, files = prepare(Request(study, dataset, data, overrides, profile)), Files(out)
+    prepared = prepare(Request(study, dataset, data, overrides, profile))
+    return run_sweep(prepared, out, address, gpus, weights_gb, checkpoint_seconds, quiet)
+
+
+def run_sweep(
+    prepared: Prepared,
+    out: str | Path | None,
+    address: str | None = None,
+    gpus: int | None = None,
+    weights_gb: float = DEFAULT_BUDGET_GB,
+    checkpoint_seconds: float = CHECKPOINT_SECONDS,
+    quiet: bool = False,
+) -> Results:
+    started, display, files = time.monotonic(), Display(quiet), Files(out)
     files.check_writable()
     ledger, manifest = Ledger(files, weights_gb), prepared.manifest
     for trial in ledger.missing(prepared.trials):

@@ -103,13 +103,19 @@ def _dataset(value: str, beside: Path) -> str:
     return str(card.resolve())
 
 
+def admit_model(model: str) -> None:
+    """Makes the parameters of a user's model, once that is installed, known as settings."""
+    if components.is_reference(model):
+        model_class(model)
+        _own_models[model] = None
+
+
 def _code(name: str, value: str, beside: Path) -> str:
     if name == "model" and not components.is_reference(value) and not value.endswith(".py"):
         return pick(value, MODELS, name)
     reference = components.refresh(value, beside)
     if name == "model":
-        model_class(reference)
-        _own_models[reference] = None
+        admit_model(reference)
     return reference
 
 

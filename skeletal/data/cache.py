@@ -10,7 +10,7 @@ import shutil
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -100,12 +100,11 @@ def _parsed(recipe: Recipe, size: int) -> Iterator[Clip | Note | Layout]:
         yield from items
 
 
-def _build(recipe: Recipe, size: int, folder: Path) -> None:
+def _write(items: Iterable[Clip | Note | Layout], layout: Layout, place: str, folder: Path) -> None:
     clips, notes, layouts = [], [], dict[Layout, str]()
-    folder.mkdir()
+    folder.mkdir(parents=True)
     with (folder / "positions").open("wb") as file:
-        layout = recipe.layout
-        for item in _parsed(recipe, size):
+        for item in items:
             if isinstance(item, Layout):
                 layout = item
             elif isinstance(item, Note):
@@ -120,22 +119,22 @@ def _build(recipe: Recipe, size: int, folder: Path) -> None:
         os.fsync(file.fileno())
     if len(layouts) > 1:
         kinds = " and ".join(f"{name} is {2 if layout.flat else 3}D" for layout, name in layouts.items())
-        raise SkeloptError(f"{recipe.place}: {kinds}. All clips must be alike.")
-    index = {"layout": astuple(next(iter(layouts), recipe.layout)), "clips": clips, "notes": notes}
+        raise SkeloptError(f"{place}: {kinds}. All clips must be alike.")
+    index = {"layout": astuple(next(iter(layouts), layout)), "clips": clips, "notes": notes}
     (folder / "index.json").write_text(json.dumps(index))  # last, so a cache that has it is whole
 
 
-def _open(recipe: Recipe, folder: Path) -> Dataset:
+def _open(folder: Path, title: str, window: int, splits: Mapping[str, PublishedSplit]) -> Dataset:
     index: dict[str, Any] = json.loads((folder / "index.json").read_text())
     name, joints, bones, flat = index["layout"]
     layout, clips, start = Layout(name, tuple(joints), tuple(map(tuple, bones)), flat), [], 0
     if total := sum(row[5] for row in index["clips"]):
         frames = np.asarray(np.memmap(folder / "positions", "<f4", "r", shape=(total, len(joints), 3)))
-    for title, label, columns, group, first, length, digest in index["clips"]:
-        clips.append(Clip(title, frames[start : start + length], label, columns, group, first, digest))
+    for clip, label, columns, group, first, length, digest in index["clips"]:
+        clips.append(Clip(clip, frames[start : start + length], label, columns, group, first, digest))
         start += length
     notes = [Note(*note) for note in index["notes"]]
-    return Dataset(recipe.name, layout, clips, recipe.window, notes, recipe.splits)
+    return Dataset(title, layout, clips, window, notes, splits)
 
 
 def cached(recipe: Recipe) -> Dataset:
@@ -145,12 +144,25 @@ def cached(recipe: Recipe) -> Dataset:
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home.with_suffix(".lock")):
             with suppress(OSError, ValueError):
-                return _open(recipe, home / stamp)
+                return _open(home / stamp, recipe.name, recipe.window, recipe.splits)
             for stale in home.iterdir():
                 shutil.rmtree(stale)
-            _build(recipe, size, home / stamp)
-            return _open(recipe, home / stamp)
+            _write(_parsed(recipe, size), recipe.layout, recipe.place, home / stamp)
+            return _open(home / stamp, recipe.name, recipe.window, recipe.splits)
     except OSError as error:
         raise SkeloptError(
             f"Cannot write the cache in {home}: {error.strerror}. Set SKELOPT_CACHE to another folder."
         ) from None
+
+
+def save_copy(dataset: Dataset, folder: Path) -> None:
+    """A parsed dataset in the cache's form, for a machine that has none of its files."""
+    _write([*dataset.clips, *dataset.notes], dataset.layout, dataset.name, folder)
+    splits = {name: [split.column, sorted(split.train)] for name, split in dataset.splits.items()}
+    (folder / "about.json").write_text(json.dumps([dataset.name, dataset.window, splits, dataset.synthetic]))
+
+
+def load_copy(folder: Path) -> Dataset:
+    name, window, splits, synthetic = json.loads((folder / "about.json").read_text())
+    dataset = _open(folder, name, window, {key: PublishedSplit.of(*split) for key, split in splits.items()})
+    return replace(dataset, synthetic=synthetic)

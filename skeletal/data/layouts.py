@@ -12,7 +12,7 @@ SIDES = ("left", "right")
 ARM = ("shoulder", "elbow", "wrist", "hand", "hand_tip", "thumb", "index", "pinky")
 LEG = ("hip", "knee", "ankle", "foot", "heel", "foot_index", "big_toe", "small_toe")
 # Where a layout, or a clip, lacks a landmark, it is the mean of the first of these groups that it has.
-STAND_INS = {
+STAND_INS: dict[str, list[tuple[str, ...]]] = {
     "hip_centre": [("left_hip", "right_hip")],
     "neck": [("left_shoulder", "right_shoulder")],
     "spine": [("neck", "hip_centre")],
@@ -37,9 +37,9 @@ class Layout:
         if landmark in self.joints and self.index(landmark) not in missing:
             return [(self.index(landmark), 1.0)]
         for group in STAND_INS.get(landmark, ()):
-            parts = [self.recipe(name, missing) for name in group]
+            parts = [self.recipe(name, missing) or [] for name in group]
             if all(parts):
-                return [(joint, weight / len(group)) for part in parts for joint, weight in part or ()]
+                return [(joint, weight / len(group)) for part in parts for joint, weight in part]
         return None
 
     def locate(self, landmark: str, poses: Any, missing: frozenset[int] = frozenset()) -> Any:

@@ -1,0 +1,1 @@
+"""Running a sweep on a cluster or a cloud, through their own launchers."""

@@ -1,0 +1,65 @@
+"""All that a sweep needs elsewhere, in one folder: this very code, the resolved study, users' code and parsed data."""
+
+import json
+import re
+import shutil
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from orchestrator.scheduling.cluster import PACKAGES
+from orchestrator.store.manifests import Manifest
+from orchestrator.sweeping.prepare import Prepared, prepare_study
+from search_spaces.language.values import admit_model
+from search_spaces.trials.catalog import Catalog
+from skeletal import components
+from skeletal.data.cache import load_copy, save_copy
+
+JOB = "job.json"
+
+
+def requirements() -> str:
+    """skelopt's libraries at the versions that are installed here. `default` adds Ray's job server."""
+    lines = [line for line in metadata.requires("skelopt") or () if "extra ==" not in line]
+    names = [re.split(r"[^\w-]", line, maxsplit=1)[0] for line in lines]
+    return "".join(
+        f"{name}{'[default,tune]' * (name == 'ray')}=={metadata.version(name).split('+')[0]}\n" for name in names
+    )
+
+
+def write_bundle(folder: Path, prepared: Prepared, options: dict[str, Any]) -> None:
+    """`options` are those of `run_sweep`."""
+    for package in PACKAGES:
+        source = Path(__file__).parents[2] / package
+        shutil.copytree(source, folder / "code" / package, ignore=shutil.ignore_patterns("__pycache__"))
+    version = metadata.version("skelopt")
+    (about := folder / "code" / f"skelopt-{version}.dist-info").mkdir()
+    (about / "METADATA").write_text(f"Metadata-Version: 2.1\nName: skelopt\nVersion: {version}\n")
+    (folder / "requirements.txt").write_text(requirements())
+    for number, dataset in enumerate(prepared.catalog.datasets.values()):
+        save_copy(dataset, folder / "data" / str(number))
+    searched = prepared.study.search.space if prepared.study.search else {}
+    used = {
+        code
+        for name in ("model", "transform")
+        for code in (*(arm.cell.get(name) for arm in prepared.arms), *searched.get(name, ()))
+    }
+    job = {
+        "manifest": prepared.manifest.model_dump(mode="json"),
+        "datasets": list(prepared.catalog.datasets),
+        "code": [asdict(component) for component in components.installed(used)],
+        "options": options,
+    }
+    (folder / JOB).write_text(json.dumps(job))
+
+
+def open_bundle(folder: Path) -> tuple[Prepared, dict[str, Any]]:
+    """A bundle is a program: opening one runs the users' code in it."""
+    job, catalog = json.loads((folder / JOB).read_text()), Catalog(None)
+    manifest = Manifest.model_validate(job["manifest"])
+    components.install_all(components.Component(**fields) for fields in job["code"])
+    for model in manifest.study.values_of("model"):
+        admit_model(model)
+    catalog.datasets = {name: load_copy(folder / "data" / str(number)) for number, name in enumerate(job["datasets"])}
+    return prepare_study(manifest.study, catalog, manifest.command), job["options"]

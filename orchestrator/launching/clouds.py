@@ -1,0 +1,89 @@
+"""AWS and GCP, through Ray's cluster launcher. The job server is reached over SSH, so no port of it is open."""
+
+import importlib.util
+import shlex
+from typing import ClassVar
+
+from orchestrator.launching.target import RAY, Options, Target
+from skeletal.errors import SkeloptError
+
+CONFIG = "cluster.yaml"
+# Approximate on-demand list prices in US regions, in dollars an hour. Spot workers cost less.
+PRICES = {"m5.xlarge": 0.19, "g5.2xlarge": 1.21, "n2-standard-4": 0.19, "g2-standard-8": 0.85}
+# Run by the head once the job has ended, so the cluster goes down with no laptop there. The store is in a bucket.
+SELF_DESTRUCT = (
+    "sleep 60; ray down --yes --workers-only ~/ray_bootstrap_config.yaml; "
+    "ray down --yes ~/ray_bootstrap_config.yaml; sudo shutdown -h now"
+)
+
+
+class Cloud(Target):
+    LIBRARY: ClassVar[tuple[str, str]]  # the module that Ray's launcher needs, and our extra that has it
+
+    def price(self) -> float | None:
+        head, worker = (PRICES.get(self.options[name]) for name in ("head_machine", "worker_machine"))
+        return head + self.workers * worker if head and worker else None
+
+    def _on_head(self, *words: str, check: bool = True) -> int:
+        return self.call(*RAY, "exec", CONFIG, shlex.join(words), check=check).returncode
+
+    def start(self) -> None:
+        if not importlib.util.find_spec(self.LIBRARY[0]):
+            raise SkeloptError(
+                f"Ray's launcher needs {self.LIBRARY[0]}. Install skelopt with its [{self.LIBRARY[1]}] extra."
+            )
+        self.launch.job = self.launch.name
+        self.launch.save()
+        self.call(*RAY, "up", "--yes", "--no-config-cache", "--disable-usage-stats", CONFIG)
+        self.call(*RAY, "rsync-up", CONFIG, "bundle/", "~/skelopt/bundle/")
+        job = shlex.join(["python", "-m", "orchestrator.launching.job", "bundle", "--then", SELF_DESTRUCT])
+        entrypoint = f"cd ~/skelopt && PYTHONPATH=bundle/code exec {job}"
+        self._on_head(
+            "ray", "job", "submit", "--no-wait", "--submission-id", self.launch.job, "--", "bash", "-c", entrypoint
+        )
+
+    def follow(self) -> None:
+        # Ray's exit code is 0 also when the connection drops, so the job's end is asked for apart.
+        self._on_head("ray", "job", "logs", "--follow", self.launch.job, check=False)
+
+    def has_ended(self) -> bool:
+        said = self.call(*RAY, "exec", CONFIG, f"ray job status {self.launch.job}", capture=True, check=False).stdout
+        return any(f"'{self.launch.job}' {state}" in said for state in ("succeeded", "failed", "was stopped"))
+
+    def cancel(self) -> None:
+        self._on_head("ray", "job", "stop", self.launch.job, check=False)
+
+    def down(self) -> None:
+        if self.launch.job:
+            self.call(*RAY, "down", "--yes", CONFIG)
+
+
+class Aws(Cloud):
+    OPTIONS: ClassVar[Options] = {
+        "ssh_from": None,
+        "region": "us-east-1",
+        "instance_profile": "skelopt-head",
+        "head_machine": "m5.xlarge",
+        "worker_machine": "g5.2xlarge",
+        "gpus_per_worker": "1",
+        "image": "resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id",
+    }
+    FILES: ClassVar[dict[str, str]] = {CONFIG: "aws.yaml.j2", "head-policy.json": "aws-policy.json.j2"}
+    BUCKETS, LIBRARY = ("s3://",), ("boto3", "aws")
+
+
+class Gcp(Cloud):
+    OPTIONS: ClassVar[Options] = {
+        "project": None,
+        "region": "us-central1",
+        "zone": "",
+        "subnet": "skelopt",
+        "service_account": "skelopt-head",
+        "head_machine": "n2-standard-4",
+        "worker_machine": "g2-standard-8",
+        "cpus_per_worker": "8",
+        "gpus_per_worker": "1",
+        "image": "projects/deeplearning-platform-release/global/images/family/common-cu129-ubuntu-2204-nvidia-580",
+    }
+    FILES: ClassVar[dict[str, str]] = {CONFIG: "gcp.yaml.j2"}
+    BUCKETS, LIBRARY = ("gs://",), ("googleapiclient", "gcp")
