@@ -1,0 +1,94 @@
+"""Sweeps on real Ray clusters, while things die."""
+
+import os
+import random
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from orchestrator import load_results
+from tests.clusters.helpers import TOKEN, ray_head, ray_node
+from tests.orchestrator.helpers import TINY, assert_each_once, skelopt, start, stored, sweep_here, wait_until
+
+pytestmark = [pytest.mark.slow, pytest.mark.isolated]
+TUTORIAL = Path(__file__).parents[2] / "docs/tutorial"
+
+
+def scores(out):
+    return load_results(out).set_index("scoring_id")[["accuracy", "window_accuracy", "macro_f1"]].sort_index()
+
+
+def test_losing_a_node_a_worker_and_the_driver_changes_nothing(tmp_path):
+    overrides = {"seeds": 6, "steps": 500, "dropout": 0.1}
+    sweep_here(tmp_path, TINY, overrides=overrides)
+    ray_head("--num-cpus=1", "--num-gpus=1", "--include-dashboard=false")
+    nodes = [ray_node("--address=127.0.0.1:6379", "--num-cpus=1", "--num-gpus=1") for _ in range(2)]
+    sets = [f"--set={name}={value}" for name, value in overrides.items()]
+    command, out = ("sweep", "tiny.yaml", "--address=127.0.0.1:6379", "--checkpoint-seconds=0.2", *sets), tmp_path / "skelopt-results"
+    assert "can offer 3 at most" in skelopt(*command, "--gpus=4", cwd=tmp_path, env=TOKEN, code=2).stderr
+    driver = start(*command, cwd=tmp_path, env=TOKEN)
+
+    def after(trials):
+        wait_until(lambda: len(stored(out)) >= 2 * trials, 300)
+
+    after(3)
+    for process in psutil.Process(nodes[0].pid).children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+    after(10)
+    next(one for one in psutil.process_iter(["cmdline"]) if "ImplicitFunc" in "".join(one.info["cmdline"] or ())).kill()
+    after(24)
+    driver.kill()
+    said = driver.communicate()[1]
+    assert "Training on 3 GPUs" in said
+    assert "A worker was lost" in said
+    assert len(stored(out)) < 72
+    skelopt(*command, cwd=tmp_path, env=TOKEN)
+    assert_each_once(out, "tiny", arms=2, trials=36, test_sets=2)
+    assert scores(out).equals(scores(tmp_path / "out"))
+    assert not list((out / "checkpoints").iterdir())
+
+
+def test_a_node_on_another_network_that_sees_neither_data_nor_code(tmp_path):
+    shutil.copytree(TUTORIAL, tmp_path, dirs_exist_ok=True)
+    subprocess.run([sys.executable, "make_recordings.py"], cwd=tmp_path, check=True)
+    skelopt("data", "init", "recordings", cwd=tmp_path)
+    # The namespace of the worker's node; /run gets a disk of this test's own, to name it in.
+    network = (
+        "mount -t tmpfs none /run && ip netns add node && ip link add here type veth peer name there netns node && "
+        "ip address add 192.0.2.1/24 dev here && ip link set here up && ip -n node address add 192.0.2.2/24 dev there && "
+        "ip -n node link set there up && ip -n node link set lo up"
+    )
+    subprocess.run(network, shell=True, check=True)
+    ray_head("--num-cpus=0", "--include-dashboard=false", host="192.0.2.1")
+    hidden = [tmp_path, os.environ["SKELOPT_CACHE"], *(Path(__file__).parents[2] / name for name in ("skeletal", "orchestrator"))]
+    hide = "".join(f"mount -t tmpfs none {folder} && " for folder in hidden) + 'exec "$@"'
+    apart = ["ip", "netns", "exec", "node", "sh", "-c", hide, "sh"]
+    ray_node("--address=192.0.2.1:6379", "--num-cpus=2", "--num-gpus=1", host="192.0.2.2", prefix=apart)
+    said = skelopt("sweep", "my-study.yaml", "--address=192.0.2.1:6379", "--set=epochs=2", cwd=tmp_path, env=TOKEN).stderr
+    assert "20 done, 0 reused, 0 failed" in said
+
+
+def test_thirty_kills_at_random_moments_lose_and_double_nothing(tmp_path):
+    (tmp_path / "tiny.yaml").write_text(TINY)
+    moments, out, killed, seeds = random.Random(0), tmp_path / "skelopt-results", 0, 20
+    while killed < 30:
+        seeds = max(seeds, len(stored(out)) // 12 + 15)  # so that there is always work left
+        driver = start("sweep", "tiny.yaml", f"--set=seeds={seeds}", cwd=tmp_path)
+        time.sleep(moments.uniform(1, 13))
+        victims = [driver.pid] + [one.pid for one in psutil.Process(driver.pid).children() if moments.random() < 0.5]
+        for pid in victims[::-1]:
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGKILL)
+        killed += driver.wait() == -signal.SIGKILL
+    assert stored(out)
+    skelopt("sweep", "tiny.yaml", f"--set=seeds={seeds}", cwd=tmp_path)
+    assert_each_once(out, "tiny", arms=2, trials=6 * seeds, test_sets=2)
+    assert not (out / "damaged").exists()
