@@ -23,7 +23,11 @@ from skeletal.data.formats.ntu_skeleton import read_bodies, read_skeleton
 from skeletal.data.synthetic import generate
 
 DISTINCT = 200
-OPEN = "import sys, pathlib; from skeletal.data.registry import load_dataset as load; print(load('ntu120', pathlib.Path(sys.argv[1])).fingerprint)"
+OPEN = """
+import pathlib, sys
+from skeletal.data.registry import load_dataset
+print(load_dataset("ntu120", pathlib.Path(sys.argv[1])).fingerprint)
+"""
 
 
 def skeleton_text(frames: Sequence[Sequence[tuple[int, np.ndarray]]]) -> str:

@@ -44,7 +44,7 @@ class CardFile(Section):
     name: str | None = Field(None, pattern=STUDY_NAME)
     window: int | None = Field(None, ge=2, le=4096)
     upright: bool = True
-    splits: dict[str, OwnSplit] = {}
+    splits: dict[str, OwnSplit] = Field(default_factory=dict)
     reader: str | None = None
     key: str | None = None
     confidence: bool = False

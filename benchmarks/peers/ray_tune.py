@@ -1,4 +1,4 @@
-"""Ray Tune as usual: one trial per fold, reused actors, and one worker per core, all sharing the GPU if there is one."""
+"""Ray Tune as usual: one trial per fold, reused actors, and a worker per core, all sharing any GPU."""
 
 from benchmarks.peers.work import Data, Task
 from orchestrator.scheduling.cluster import connected, local_cpus, local_gpus

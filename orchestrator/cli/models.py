@@ -2,7 +2,7 @@
 
 import io
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -44,9 +44,8 @@ def export(
     from search_spaces.language.merging import parse_overrides
 
     overrides = parse_overrides(sets or ())
-    say(
-        f"Wrote {export(study, to, dataset=names(dataset), data=data, out=out, overrides=overrides, profile=profile, force=force)}"
-    )
+    options: dict[str, Any] = {"data": data, "out": out, "overrides": overrides, "profile": profile, "force": force}
+    say(f"Wrote {export(study, to, dataset=names(dataset), **options)}")
 
 
 def predict(model: Model, sources: Sources, code: Code = None, form: Format = "table") -> None:

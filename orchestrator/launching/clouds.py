@@ -8,6 +8,7 @@ from orchestrator.launching.target import RAY, Options, Target
 from skeletal.errors import SkeloptError
 
 CONFIG = "cluster.yaml"
+AWS_IMAGES = "/aws/service/deeplearning/ami/x86_64"
 # Approximate on-demand list prices in US regions, in dollars an hour. Spot workers cost less.
 PRICES = {"m5.xlarge": 0.19, "g5.2xlarge": 1.21, "n2-standard-4": 0.19, "g2-standard-8": 0.85}
 # Run by the head once the job has ended, so the cluster goes down with no laptop there. The store is in a bucket.
@@ -66,7 +67,7 @@ class Aws(Cloud):
         "head_machine": "m5.xlarge",
         "worker_machine": "g5.2xlarge",
         "gpus_per_worker": "1",
-        "image": "resolve:ssm:/aws/service/deeplearning/ami/x86_64/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id",
+        "image": f"resolve:ssm:{AWS_IMAGES}/base-oss-nvidia-driver-gpu-ubuntu-22.04/latest/ami-id",
     }
     FILES: ClassVar[dict[str, str]] = {CONFIG: "aws.yaml.j2", "head-policy.json": "aws-policy.json.j2"}
     BUCKETS, LIBRARY = ("s3://",), ("boto3", "aws")

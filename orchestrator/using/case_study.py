@@ -92,7 +92,8 @@ def case_study(
         for n, j, limbs, d, p in rows
     ]
     notes = [
-        f"Nearest to your camera: {found[0][0]}, by MMD² over {len(common.joints)} common joints; {len(real)} real poses, {POSES} simulated.",
+        f"Nearest to your camera: {found[0][0]}, by MMD² over {len(common.joints)} common joints.",
+        f"From {len(real)} real poses and {POSES} simulated ones for each row.",
         "A small p means that the two sets differ. It does not show that they are alike, as the paper reads it.",
         "Frames of one video are not independent, so p is too small; the ranking is what to go by.",
         *["Synthetic data: these figures say nothing about real recordings."] * source.synthetic,

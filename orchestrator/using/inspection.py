@@ -59,7 +59,7 @@ def _usable_lines(dataset: Dataset, most: int | None) -> list[tuple[str, str]]:
         ("frames", f"{lengths.min()} to {lengths.max()} per clip, median {np.median(lengths):g}"),
         (
             "window",
-            f"{dataset.window}: {(lengths < dataset.window).sum()} clips are padded; tails of {dropped} frames in all are dropped",
+            f"{dataset.window}: {(lengths < dataset.window).sum()} clips padded, {dropped} frames of tails dropped",
         ),
         (
             "first",

@@ -69,7 +69,8 @@ class Catalog:
         return Shape(settings.window or dataset.window, dataset.layout, len(dataset.classes))
 
     def data_key(self, settings: Settings) -> str:
-        return f"{self.dataset(settings.dataset).fingerprint} {settings.window} {settings.normalization} {settings.padding}"
+        fingerprint = self.dataset(settings.dataset).fingerprint
+        return f"{fingerprint} {settings.window} {settings.normalization} {settings.padding}"
 
     def windows(self, settings: Settings) -> Windows:
         return make_windows(

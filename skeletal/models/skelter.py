@@ -25,7 +25,8 @@ class Skelter(Network):
 
     revision = 1
     recipe: ClassVar[dict[str, Value]] = {
-        "loss": "mse", "optimizer": "adamw", "weight_decay": 0.01, "batch_size": 64, "schedule": "step", "padding": "loop"
+        "loss": "mse", "optimizer": "adamw", "weight_decay": 0.01, "batch_size": 64, "schedule": "step",
+        "padding": "loop"
     }  # fmt: skip
     positions: Tensor
 

@@ -52,7 +52,7 @@ class Pack:
                 raise
             self._build(replace(tactics, slots=min(tactics.slots, MAX_STREAMS), vmapped=False, compiled=False))
             self._remark("cannot be vmapped, so each trial runs as a program of its own", error)
-        self._speed_up()
+        self._speed_up(example)
 
     def _remark(self, what: str, error: Exception) -> None:
         self.remarks.append(Remark(f"{self.settings.model} {what}, which is slower ({cause_of(error)})"))
@@ -65,11 +65,13 @@ class Pack:
         self.lanes = [Lane(step, self.feed.of_slots(slice(k, k + self.width)), self.data) for k in starts]
         self.lanes[0].try_step()
 
-    def _speed_up(self) -> None:
+    def _speed_up(self, example: Trial) -> None:
         """The step is known to run, so whatever fails from here on only costs speed."""
         try:
             if self.tactics.compiled:
-                self.lanes[0].compile()
+                members = [Member(replace(example, seed=seed), self.shape) for seed in range(self.width)]
+                self.feed.fill(members, 1, self.data)
+                self.lanes[0].compile(members)
                 for lane in self.lanes:
                     lane.program = self.lanes[0].program
         except torch.OutOfMemoryError:

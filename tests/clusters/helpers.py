@@ -25,8 +25,20 @@ def listening(port, host="127.0.0.1"):
 def ray_node(*options, host="127.0.0.1", prefix=()):
     """A node in a process group of its own, once it is up."""
     log = tempfile.TemporaryFile("w+")  # noqa: SIM115
-    command = [*prefix, *RAY, "start", "--block", f"--node-ip-address={host}", "--object-store-memory=200000000", *options]
-    environment = os.environ | TOKEN | {"PYTHONUNBUFFERED": "1", "RAY_health_check_initial_delay_ms": "1000", "RAY_health_check_period_ms": "1000"}
+    command = [
+        *prefix,
+        *RAY,
+        "start",
+        "--block",
+        f"--node-ip-address={host}",
+        "--object-store-memory=200000000",
+        *options,
+    ]
+    environment = (
+        os.environ
+        | TOKEN
+        | {"PYTHONUNBUFFERED": "1", "RAY_health_check_initial_delay_ms": "1000", "RAY_health_check_period_ms": "1000"}
+    )
     node = subprocess.Popen(command, env=environment, cwd="/", stdout=log, stderr=log, start_new_session=True)
     wait_until(lambda: node.poll() is not None or "runtime started" in os.pread(log.fileno(), 10**5, 0).decode())
     assert node.poll() is None, os.pread(log.fileno(), 10**5, 0).decode()
@@ -34,7 +46,9 @@ def ray_node(*options, host="127.0.0.1", prefix=()):
 
 
 def ray_head(*options, **place):
-    return ray_node("--head", "--port=6379", f"--temp-dir={tempfile.mkdtemp(prefix='r', dir='/tmp')}", *options, **place)
+    return ray_node(
+        "--head", "--port=6379", f"--temp-dir={tempfile.mkdtemp(prefix='r', dir='/tmp')}", *options, **place
+    )
 
 
 def moto(service):

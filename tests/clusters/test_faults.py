@@ -31,7 +31,10 @@ def test_losing_a_node_a_worker_and_the_driver_changes_nothing(tmp_path):
     ray_head("--num-cpus=1", "--num-gpus=1", "--include-dashboard=false")
     nodes = [ray_node("--address=127.0.0.1:6379", "--num-cpus=1", "--num-gpus=1") for _ in range(2)]
     sets = [f"--set={name}={value}" for name, value in overrides.items()]
-    command, out = ("sweep", "tiny.yaml", "--address=127.0.0.1:6379", "--checkpoint-seconds=0.2", *sets), tmp_path / "skelopt-results"
+    command, out = (
+        ("sweep", "tiny.yaml", "--address=127.0.0.1:6379", "--checkpoint-seconds=0.2", *sets),
+        tmp_path / "skelopt-results",
+    )
     assert "can offer 3 at most" in skelopt(*command, "--gpus=4", cwd=tmp_path, env=TOKEN, code=2).stderr
     driver = start(*command, cwd=tmp_path, env=TOKEN)
 
@@ -63,16 +66,23 @@ def test_a_node_on_another_network_that_sees_neither_data_nor_code(tmp_path):
     # The namespace of the worker's node; /run gets a disk of this test's own, to name it in.
     network = (
         "mount -t tmpfs none /run && ip netns add node && ip link add here type veth peer name there netns node && "
-        "ip address add 192.0.2.1/24 dev here && ip link set here up && ip -n node address add 192.0.2.2/24 dev there && "
+        "ip address add 192.0.2.1/24 dev here && ip link set here up && "
+        "ip -n node address add 192.0.2.2/24 dev there && "
         "ip -n node link set there up && ip -n node link set lo up"
     )
     subprocess.run(network, shell=True, check=True)
     ray_head("--num-cpus=0", "--include-dashboard=false", host="192.0.2.1")
-    hidden = [tmp_path, os.environ["SKELOPT_CACHE"], *(Path(__file__).parents[2] / name for name in ("skeletal", "orchestrator"))]
+    hidden = [
+        tmp_path,
+        os.environ["SKELOPT_CACHE"],
+        *(Path(__file__).parents[2] / name for name in ("skeletal", "orchestrator")),
+    ]
     hide = "".join(f"mount -t tmpfs none {folder} && " for folder in hidden) + 'exec "$@"'
     apart = ["ip", "netns", "exec", "node", "sh", "-c", hide, "sh"]
     ray_node("--address=192.0.2.1:6379", "--num-cpus=2", "--num-gpus=1", host="192.0.2.2", prefix=apart)
-    said = skelopt("sweep", "my-study.yaml", "--address=192.0.2.1:6379", "--set=epochs=2", cwd=tmp_path, env=TOKEN).stderr
+    said = skelopt(
+        "sweep", "my-study.yaml", "--address=192.0.2.1:6379", "--set=epochs=2", cwd=tmp_path, env=TOKEN
+    ).stderr
     assert "20 done, 0 reused, 0 failed" in said
 
 

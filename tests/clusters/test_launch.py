@@ -31,7 +31,9 @@ def dry_run(folder, on, *options):
     assert sorted(path.name for path in folder.iterdir()) == ["skelopt-launches", "tiny.yaml"]
     (files,) = (folder / "skelopt-launches").iterdir()
     written = b"".join(path.read_bytes() for path in files.rglob("*") if path.is_file())
-    assert not [secret for secret in (MOTO["AWS_SECRET_ACCESS_KEY"], TOKEN["RAY_AUTH_TOKEN"]) if secret.encode() in written]
+    assert not [
+        secret for secret in (MOTO["AWS_SECRET_ACCESS_KEY"], TOKEN["RAY_AUTH_TOKEN"]) if secret.encode() in written
+    ]
     assert all("==" in line for line in (files / "bundle/requirements.txt").read_text().splitlines())
     return files
 
@@ -66,7 +68,9 @@ def fits(value, schema, resolve=lambda schema: schema):
         for inner in value:
             fits(inner, schema["items"], resolve)
     else:
-        assert {str: "string", bool: "boolean", int: "integer"}[type(value)] in [one["type"] for one in schema.get("anyOf", [schema])]
+        assert {str: "string", bool: "boolean", int: "integer"}[type(value)] in [
+            one["type"] for one in schema.get("anyOf", [schema])
+        ]
 
 
 def test_the_gcp_file_passes_compute_engines_schema(folder):
@@ -128,7 +132,17 @@ def test_aws_goes_up_and_down_also_when_a_step_fails(folder, fail_on, code):
     environment = {"HOME": str(folder), "PATH": f"{folder}/bin:{os.environ['PATH']}", "FAIL_ON": fail_on}
     options = f"--option=image={ec2.describe_images()['Images'][0]['ImageId']}", "--option=ssh_from=192.0.2.7/32"
     # With no real machine behind ssh nothing trains, so even a launch with no failing step ends unfinished.
-    skelopt("launch", "tiny.yaml", "--on=aws", "--out=s3://lab/runs", "--yes", *options, cwd=folder, env=environment, code=code)
+    skelopt(
+        "launch",
+        "tiny.yaml",
+        "--on=aws",
+        "--out=s3://lab/runs",
+        "--yes",
+        *options,
+        cwd=folder,
+        env=environment,
+        code=code,
+    )
     instances = [one for group in ec2.describe_instances()["Reservations"] for one in group["Instances"]]
     assert [one["State"]["Name"] for one in instances] == ["terminated"]
     assert ("job submit" in (folder / "calls").read_text()) == (fail_on != "pip install")

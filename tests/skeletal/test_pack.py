@@ -105,6 +105,21 @@ def test_the_compiled_step_matches_a_plain_loop(device):
         assert_same(outcome(results[one.id]), plain_loop(one))
 
 
+def test_a_miscompiled_step_is_not_used(monkeypatch):
+    def miscompiled(step, example):
+        def run(operands):
+            step(operands)
+            operands.state.moments[0][:, :500] *= -1
+
+        return run
+
+    monkeypatch.setattr("skeletal.training.lane.compiled", miscompiled)
+    one = trial()
+    pack = Pack(one, WINDOWS, torch.device("cpu"), Tactics(compiled=True))
+    assert "runs uncompiled" in pack.remarks[0].text
+    assert_same(outcome(finish(pack, [one])["a"]), plain_loop(one))
+
+
 @pytest.mark.cuda
 @pytest.mark.parametrize("model", ["conv1d", "lstm", "transformer"])
 def test_the_fast_path_follows_a_plain_fp32_loop(model):

@@ -28,7 +28,7 @@ def body(number, layout=KINECT25, up="y"):
 
 ACTOR = body(4)
 STILL = np.repeat(ACTOR[:1] + np.float32([1, 0, 0]), 12, 0)
-CHAIR = np.random.default_rng(0).normal(0, (0.9, 0.1, 0.3), ACTOR.shape) + (-2, 0, 4)
+CHAIR = np.random.default_rng(0).normal(0, (0.9, 0.1, 0.3), ACTOR.shape) + np.array([-2, 0, 4])
 IDS = [72057594037937917 + k for k in range(4)]  # as floats they would be one
 
 

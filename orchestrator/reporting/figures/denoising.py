@@ -57,7 +57,7 @@ def _examples(scene: Scene) -> dict[str, ArmResult]:
     arms = [arm for arm in scene.complete_arms if arm.record.settings.get("model") == "skelter"]
     arms = [arm for arm in arms if arm.labels["dataset"] == arms[0].labels["dataset"]]
     found = {kind: [arm for arm in arms if kind in kinds_in(arm.record.settings.get("corruption"))] for kind in SHOWN}
-    return dict([(kind, own[0]) for kind, own in found.items() if own][:2]) or {"GN": arm for arm in arms[:1]}
+    return dict([(kind, own[0]) for kind, own in found.items() if own][:2]) or ({"GN": arms[0]} if arms else {})
 
 
 def denoising(scene: Scene) -> Drawn:

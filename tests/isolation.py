@@ -18,10 +18,23 @@ def pytest_pyfunc_call(pyfuncitem):
         return None
     if not shutil.which("unshare") or subprocess.run([*UNSHARE, "ip", "link"], capture_output=True).returncode:
         pytest.skip("needs unshare, iproute2 and the right to make namespaces")
-    again = [sys.executable, "-m", "pytest", "-q", "-m", "isolated", "--tb=short", "-p", "no:cacheprovider", pyfuncitem.nodeid]
+    again = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "-m",
+        "isolated",
+        "--tb=short",
+        "-p",
+        "no:cacheprovider",
+        pyfuncitem.nodeid,
+    ]
     quiet = {INSIDE: "1", "RAY_USAGE_STATS_ENABLED": "0", "AWS_EC2_METADATA_DISABLED": "true"}
     command = [*UNSHARE, "bash", "-c", 'ip link set lo up; "$@"; exit $?', "bash", *again]
-    done = subprocess.run(command, cwd=pyfuncitem.config.rootpath, env=os.environ | quiet, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=pyfuncitem.config.rootpath, env=os.environ | quiet, capture_output=True, text=True
+    )
     if done.returncode:
         pytest.fail(done.stdout[-6000:] + done.stderr[-2000:], pytrace=False)
     return True
