@@ -26,6 +26,7 @@ def pytest_pyfunc_call(pyfuncitem):
         "-m",
         "isolated",
         "--tb=short",
+        "--show-capture=no",
         "-p",
         "no:cacheprovider",
         pyfuncitem.nodeid,

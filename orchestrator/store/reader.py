@@ -37,7 +37,8 @@ class Reader:
             file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
             check_version(int(file.schema_arrow.metadata[VERSION_KEY]), f"{self.files.name}/{path}")
             # Every column is read, so that damage to any of them shows now and to every reader alike.
-            return file.read(use_threads=False).cast(SCHEMAS[table]).select(columns)
+            rows, empty = file.read(use_threads=False), SCHEMAS[table].empty_table()
+            return pa.concat_tables([empty, rows], promote_options="default").select(columns)
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
             self.damaged[path] = " ".join(str(error).split())[:120]
             return None

@@ -91,8 +91,10 @@ def case_study(
         [n, f"{100 * j:.1f}", f"{100 * limbs:.1f}", *(("", "") if d is None else (f"{d:.4f}", f"{p:.3f}"))]
         for n, j, limbs, d, p in rows
     ]
+    alike = min(found, key=lambda row: abs(row[1] - rows[0][1]) + abs(row[2] - rows[0][2]))[0]
     notes = [
         f"Nearest to your camera: {found[0][0]}, by MMD² over {len(common.joints)} common joints.",
+        f"By missing joints and limbs alone, as the paper judges it: {alike}.",
         f"From {len(real)} real poses and {POSES} simulated ones for each row.",
         "A small p means that the two sets differ. It does not show that they are alike, as the paper reads it.",
         "Frames of one video are not independent, so p is too small; the ranking is what to go by.",

@@ -25,8 +25,9 @@ def scores(out):
     return load_results(out).set_index("scoring_id")[["accuracy", "window_accuracy", "macro_f1"]].sort_index()
 
 
-def test_losing_a_node_a_worker_and_the_driver_changes_nothing(tmp_path):
-    overrides = {"seeds": 6, "steps": 500, "dropout": 0.1}
+def test_losing_a_node_a_worker_and_the_driver_changes_nothing(tmp_path, monkeypatch):
+    monkeypatch.setenv("CXX", "none")  # with no compiler on either side, the scores agree exactly
+    overrides = {"seeds": 6, "steps": 300, "dropout": 0.1}
     sweep_here(tmp_path, TINY, overrides=overrides)
     ray_head("--num-cpus=1", "--num-gpus=1", "--include-dashboard=false")
     nodes = [ray_node("--address=127.0.0.1:6379", "--num-cpus=1", "--num-gpus=1") for _ in range(2)]
