@@ -25,6 +25,9 @@ class Cloud(Target):
         head, worker = (PRICES.get(self.options[name]) for name in ("head_machine", "worker_machine"))
         return head + self.workers * worker if head and worker else None
 
+    def check_access(self) -> None:
+        """Raises if the machines would be open to the world, where that can be told beforehand."""
+
     def _on_head(self, *words: str, check: bool = True) -> int:
         return self.call(*RAY, "exec", CONFIG, shlex.join(words), check=check).returncode
 
@@ -33,6 +36,7 @@ class Cloud(Target):
             raise SkeloptError(
                 f"Ray's launcher needs {self.LIBRARY[0]}. Install skelopt with its [{self.LIBRARY[1]}] extra."
             )
+        self.check_access()
         self.launch.job = self.launch.name
         self.launch.save()
         self.call(*RAY, "up", "--yes", "--no-config-cache", "--disable-usage-stats", CONFIG)
@@ -61,7 +65,7 @@ class Cloud(Target):
 
 class Aws(Cloud):
     OPTIONS: ClassVar[Options] = {
-        "ssh_from": None,
+        "security_group": None,
         "region": "us-east-1",
         "instance_profile": "skelopt-head",
         "head_machine": "m5.xlarge",
@@ -71,6 +75,22 @@ class Aws(Cloud):
     }
     FILES: ClassVar[dict[str, str]] = {CONFIG: "aws.yaml.j2", "head-policy.json": "aws-policy.json.j2"}
     BUCKETS, LIBRARY = ("s3://",), ("boto3", "aws")
+
+    def check_access(self) -> None:
+        import boto3
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        group = self.options["security_group"]
+        try:
+            found = boto3.client("ec2", self.options["region"]).describe_security_groups(GroupIds=[group])
+        except (BotoCoreError, ClientError) as error:
+            raise SkeloptError(f"The security group {group} cannot be read: {error}") from None
+        for rule in found["SecurityGroups"][0]["IpPermissions"]:
+            ranges = [one.get("CidrIp") or one["CidrIpv6"] for one in rule["IpRanges"] + rule.get("Ipv6Ranges", [])]
+            if any(addresses.endswith("/0") for addresses in ranges):
+                raise SkeloptError(
+                    f"The security group {group} is open to the world. Let in only itself, and SSH from you."
+                )
 
 
 class Gcp(Cloud):

@@ -1,11 +1,9 @@
 """`skelopt launch`: write a launch's files, start it, follow it, and end what it started."""
 
-import ipaddress
 import json
 import re
 import secrets
 from collections.abc import Callable, Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from orchestrator.environment import out_root, redact
@@ -22,7 +20,7 @@ HOME = Path("skelopt-launches")
 TARGETS: dict[str, type[Target]] = {"aws": Aws, "gcp": Gcp, "kuberay": KubeRay, "slurm": Slurm}
 COUNTS = ("cpus_per_worker", "gpus_per_worker", "nodes")
 # Stand in for what only the user knows, in a dry run.
-PLACEHOLDERS = {"ssh_from": "127.0.0.1/32", "project": "YOUR-PROJECT", "image": "YOUR-REGISTRY/skelopt:TAG"}
+PLACEHOLDERS = {"security_group": "sg-YOURS", "project": "YOUR-PROJECT", "image": "YOUR-REGISTRY/skelopt:TAG"}
 
 
 def _kind(on: str) -> type[Target]:
@@ -45,9 +43,6 @@ def _options(kind: type[Target], given: Mapping[str, str], dry_run: bool, say: C
         if not dry_run:
             raise SkeloptError(f"This launch needs --option {name}=...; docs/clusters.md explains it.")
         say(f"The files have {PLACEHOLDERS[name]} where a real launch needs --option {name}=...")
-    with suppress(ValueError):
-        if ipaddress.ip_network(given.get("ssh_from", ""), strict=False).prefixlen < 8:
-            raise SkeloptError("--option ssh_from must be your own address or network, such as 203.0.113.7/32.")
     return {name: PLACEHOLDERS[name] if value is None else value for name, value in options.items()}
 
 

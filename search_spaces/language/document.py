@@ -47,6 +47,10 @@ class Document:
             inner = error["loc"]
             if error["type"] == "extra_forbidden":
                 cause = f"unknown key '{inner[-1]}'. {suggest(inner[-1], _keys_at(model, inner[:-1]))}"
+            elif error["type"] == "string_pattern_mismatch":
+                cause = (
+                    f"a {inner[-1]} names a folder, so it has up to 100 letters, digits, spaces and . & % + , = @ ( ) -"
+                )
             else:
                 path = ".".join(part for part in (*place, *inner) if isinstance(part, str))
                 cause = f"{path}: {error['msg'].removeprefix('Value error, ')}."

@@ -95,7 +95,6 @@ def test_the_rayjob_passes_kuberays_schema(folder):
     [
         (("--on=aws", "--out=here"), "must start with s3://"),
         (("--on=aws", "--out=s3://key:secret@bucket"), "cannot hold credentials"),
-        (("--on=aws", "--out=s3://bucket", "--option=ssh_from=0.0.0.0/0"), "your own address"),
         (("--on=slurm", "--option=partition=a;b"), "cannot be 'a;b'"),
     ],
 )
@@ -125,29 +124,25 @@ def test_aws_goes_up_and_down_also_when_a_step_fails(folder, fail_on, code):
     ec2 = moto("ec2")
     moto("s3").create_bucket(Bucket="lab")
     moto("iam").create_instance_profile(InstanceProfileName="skelopt-head")
+    group = ec2.create_security_group(GroupName="mine", Description="mine")["GroupId"]
+    ssh = {"GroupId": group, "IpProtocol": "tcp", "FromPort": 22, "ToPort": 22}
+    ec2.authorize_security_group_ingress(**ssh, CidrIp="192.0.2.7/32")
     (folder / "bin").mkdir()
     for name in ("ssh", "rsync"):
         (folder / "bin" / name).write_text(SSH)
         (folder / "bin" / name).chmod(0o755)
     environment = {"HOME": str(folder), "PATH": f"{folder}/bin:{os.environ['PATH']}", "FAIL_ON": fail_on}
-    options = f"--option=image={ec2.describe_images()['Images'][0]['ImageId']}", "--option=ssh_from=192.0.2.7/32"
+    options = f"--option=image={ec2.describe_images()['Images'][0]['ImageId']}", f"--option=security_group={group}"
+    launch = "launch", "tiny.yaml", "--on=aws", "--out=s3://lab/runs", "--yes", *options
     # With no real machine behind ssh nothing trains, so even a launch with no failing step ends unfinished.
-    skelopt(
-        "launch",
-        "tiny.yaml",
-        "--on=aws",
-        "--out=s3://lab/runs",
-        "--yes",
-        *options,
-        cwd=folder,
-        env=environment,
-        code=code,
-    )
+    skelopt(*launch, cwd=folder, env=environment, code=code)
     instances = [one for group in ec2.describe_instances()["Reservations"] for one in group["Instances"]]
     assert [one["State"]["Name"] for one in instances] == ["terminated"]
     assert ("job submit" in (folder / "calls").read_text()) == (fail_on != "pip install")
     rules = [rule for group in ec2.describe_security_groups()["SecurityGroups"] for rule in group["IpPermissions"]]
     assert [one["CidrIp"] for rule in rules for one in rule["IpRanges"]] == ["192.0.2.7/32"]
+    ec2.authorize_security_group_ingress(**ssh, CidrIp="0.0.0.0/0")
+    assert "open to the world" in skelopt(*launch, cwd=folder, env=environment, code=2).stderr
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
+from unicodedata import normalize
 
 import numpy as np
 
@@ -105,7 +106,7 @@ def _check_spelling(card: Card, dataset: Dataset) -> None:
     for name, values in columns.items():
         spellings: dict[str, str] = {}
         for value in Counter(values):
-            plain = value.casefold().removesuffix(".0")
+            plain = "".join(filter(str.isprintable, normalize("NFKC", value))).casefold().removesuffix(".0").rstrip(".")
             if (other := spellings.setdefault(plain.lstrip("0") if plain.isdigit() else plain, value)) != value:
                 raise SkeloptError(f"{card.path}: the {name}s '{other}' and '{value}' look like one. Spell them alike.")
 
