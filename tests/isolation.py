@@ -9,7 +9,7 @@ import sys
 import pytest
 
 INSIDE = "SKELOPT_TEST_ISOLATED"
-UNSHARE = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", "--map-root-user"]
+UNSHARE = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child", *["--map-root-user"] * bool(os.geteuid())]
 
 
 @pytest.hookimpl(tryfirst=True)

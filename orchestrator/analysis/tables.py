@@ -72,7 +72,7 @@ def summary_rows(results: Results, metric: str) -> list[dict[str, Any]]:
 
 def percent(found: Estimate, sign: str = "") -> str:
     half = found.half_width()
-    return f"{100 * found.mean:{sign}.1f}" + ("" if half is None else f" ± {100 * half:.1f}")
+    return f"{100 * found.mean:{sign}z.1f}" + ("" if half is None else f" ± {100 * half:.1f}")
 
 
 def _text(cell: Cell) -> str:

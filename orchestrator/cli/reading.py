@@ -70,6 +70,6 @@ def ui(
     from orchestrator.store.files import Files
     from orchestrator.tracking.ui import catch_up, serve
 
-    catch_up(files := Files(out), say)
+    page = catch_up(files := Files(out), say)
     if not sync_only:
-        serve(files, port, browser, say)
+        serve(files, page, port, browser, say)

@@ -20,18 +20,19 @@ from skeletal.errors import SkeloptError
 HOST = "127.0.0.1"
 
 
-def catch_up(files: Files, say: Callable[[str], None]) -> None:
-    """Every sweep of every study, so that a lost or new MLflow database is rebuilt whole."""
+def catch_up(files: Files, say: Callable[[str], None]) -> str:
+    """Every sweep of every study, so that a lost database is rebuilt whole. Returns the latest one's page."""
     mirror = Mirror(files)
     sweeps = [(study, name) for study in stored_studies(files) for name in sweep_names(files, study)]
     say(f"Bringing MLflow up to date with {files.name}.")
-    for study, name in sweeps:
+    for study, name in sorted(sweeps, key=lambda sweep: sweep[1]):
         try:
             mirror.sync(Results(files, load_manifest(files, study, name)))
         except SkeloptError as error:
             say(str(error))
         except Exception as error:
             raise SkeloptError(redact(f"MLflow at {tracking_uri(files)} cannot be written: {error}")) from None
+    return f"/#/experiments/{mirror.experiment}/runs?workflowType=machine_learning"
 
 
 def _is_listening(port: int) -> bool:
@@ -48,10 +49,10 @@ def _check_free(port: int) -> None:
         ) from None
 
 
-def serve(files: Files, port: int, browser: bool, say: Callable[[str], None]) -> None:
+def serve(files: Files, page: str, port: int, browser: bool, say: Callable[[str], None]) -> None:
     uri = tracking_uri(files)
     if is_server(uri):
-        say(f"MLflow is at {redact(uri)}")
+        say(f"MLflow is at {redact(uri).rstrip('/')}{page}")
         return
     _check_free(port)
     command = [sys.executable, "-P", "-m", "mlflow", "server", "--host", HOST, "--port", str(port), "--workers", "1"]
@@ -63,9 +64,9 @@ def serve(files: Files, port: int, browser: bool, say: Callable[[str], None]) ->
         while server.poll() is None and not _is_listening(port):
             time.sleep(0.1)
         if server.poll() is None:
-            say(f"MLflow is at http://{HOST}:{port}  (Ctrl-C stops it)")
+            say(f"MLflow is at http://{HOST}:{port}{page}  (Ctrl-C stops it)")
             if browser:
-                webbrowser.open(f"http://{HOST}:{port}")
+                webbrowser.open(f"http://{HOST}:{port}{page}")
         server.wait()
         log.seek(0)
         raise SkeloptError(f"MLflow's server stopped:\n{redact(log.read()[-2000:])}")

@@ -17,6 +17,6 @@ figures: [ratio-curve]
 
 profiles:
   demo:
-    settings: {folds: 4, epochs: 30, lr: 2e-3, model.width: 32, model.layers: 2, model.heads: 2}
+    settings: {folds: 6, epochs: 30, lr: 2e-3, model.width: 32, model.layers: 2, model.heads: 2}
     grid:
       ratio: [0, 1, 3, 7]

@@ -3,9 +3,13 @@
 import json
 import os
 import re
+import shutil
+import socket
 import subprocess
+import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 import yaml
 
@@ -161,3 +165,56 @@ def test_a_submitted_job_finishes_after_its_client_and_its_files_have_gone(folde
     endless = skelopt(*launch[:-1], "--set=steps=1e8", "--yes", cwd=folder, env=TOKEN).stderr
     skelopt("launch", "--cancel", name := re.search(r"Submitted (\S+)\.", endless)[1], cwd=folder, env=TOKEN)
     assert "unfinished" in skelopt("launch", "--attach", name, cwd=folder, env=TOKEN, code=1).stderr
+
+
+SLURM = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/control.pid
+SlurmdPidFile={folder}/node.pid
+ProctrackType=proctrack/linuxproc
+MpiDefault=none
+CommunicationParameters=NoInAddrAny
+NodeName={host} NodeAddr=127.0.0.1 CPUs=2
+PartitionName=all Nodes=ALL Default=YES
+"""
+
+
+@pytest.mark.slow
+@pytest.mark.isolated
+@pytest.mark.skipif(not shutil.which("slurmctld") or os.geteuid(), reason="needs Slurm, munge and root")
+def test_the_slurm_script_under_a_real_slurm(folder):
+    home = Path(tempfile.mkdtemp(dir="/tmp"))
+    (home / "slurm.conf").write_text(SLURM.format(host=socket.gethostname().partition(".")[0], folder=home))
+    (home / "key").write_bytes(os.urandom(128))
+    os.environ["SLURM_CONF"] = str(home / "slurm.conf")
+    # Slurm resolves no address on a host that has only loopback. This link leads nowhere.
+    subprocess.run(
+        "ip link add out type veth peer name end && ip address add 192.0.2.1/24 dev out && ip link set out up",
+        shell=True,
+        check=True,
+    )
+    places = [
+        f"--{name}={home}/{file}"
+        for name, file in {
+            "socket": "munge.socket",
+            "key-file": "key",
+            "pid-file": "pid",
+            "log-file": "log",
+            "seed-file": "seed",
+        }.items()
+    ]
+    subprocess.run(["munged", "--force", *places], check=True)
+    for daemon in ("slurmctld", "slurmd"):
+        subprocess.Popen([daemon, "-D"])
+    wait_until(lambda: "idle" in subprocess.run("sinfo", capture_output=True, text=True).stdout, 30)
+    said = skelopt("launch", "tiny.yaml", "--on=slurm", "--gpus=0", "--option=cpus_per_worker=2", "--yes", cwd=folder)
+    assert "6 done, 0 reused, 0 failed" in said.stdout
+    assert len(stored(folder / "skelopt-results")) == 12
+    assert not [
+        one for one in psutil.process_iter(["name"]) if one.info["name"] == "raylet" and one.status() != "zombie"
+    ]

@@ -23,7 +23,7 @@ def test_the_report_renders_offline_and_arms_can_be_compared_in_mlflow(tmp_path)
     server = start("ui", "--no-browser", cwd=tmp_path)
     with playwright.sync_playwright() as driver:
         page, requests = (
-            driver.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1300, "height": 1250}),
+            driver.chromium.launch(executable_path=chromium).new_page(viewport={"width": 1300, "height": 1650}),
             [],
         )
         page.on("request", lambda request: requests.append(request.url))
@@ -34,16 +34,15 @@ def test_the_report_renders_offline_and_arms_can_be_compared_in_mlflow(tmp_path)
         )
         page.screenshot(path=pictures / "report.png")
 
-        wait_until(lambda: listening(5000))
         page.set_viewport_size({"width": 1500, "height": 900})
-        page.goto("http://127.0.0.1:5000/#/experiments/1/runs")
+        page.goto(next(line for line in server.stderr if "http" in line).split()[3])
         for ratio in (0, 2 if "SCREENSHOTS" not in os.environ else 7):
             row = page.locator(".ag-pinned-left-cols-container .ag-row", has_text=f"synthetic ratio={ratio}")
             row.locator("input[type=checkbox]").first.check()
         page.get_by_role("button", name="Compare", exact=True).click()
         page.get_by_text("Comparing 2 Runs").wait_for()
         page.get_by_text("accuracy.rotated.low").first.scroll_into_view_if_needed()
-        page.screenshot(path=pictures / "mlflow.png")
+        page.screenshot(path=pictures / "mlflow.png", clip={"x": 0, "y": 0, "width": 1115, "height": 530})
     server.terminate()
     server.wait()
     wait_until(lambda: not listening(5000), 10)
