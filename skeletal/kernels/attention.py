@@ -14,8 +14,7 @@ from skeletal.kernels.packing import fold_vmap_into_members
 
 LOG2_E = tl.constexpr(1.4426950408889634)
 # Query rows per pass, and warps, for up to 80 keys of width 16. Larger tiles take more warps.
-LAUNCH = {"forward": (32, 2), "backward": (16, 1)}
-WIDE_LAUNCH = {"forward": (64, 4), "backward": (32, 4)}
+LAUNCH = {"forward": (32, 2), "backward": (32, 1)}
 
 
 @triton.jit
@@ -79,16 +78,17 @@ def _forward(
 
 @triton.jit
 def _tile_gradients(
-    q: tl.tensor, do: tl.tensor, p: tl.tensor, centred: tl.tensor, k: tl.tensor, dq: tl.tensor, dk: tl.tensor,
-    dv: tl.tensor,
+    q: tl.tensor, do: tl.tensor, lse: tl.tensor, delta: tl.tensor, k: tl.tensor, v: tl.tensor, dq: tl.tensor,
+    dk: tl.tensor, dv: tl.tensor, FIRST: tl.constexpr, T: tl.constexpr,
 ) -> Any:  # fmt: skip
-    ds = (p * centred * q.shape[1] ** -0.5).to(q.dtype)
+    p = tl.exp2(_scores(q, k, FIRST, T) - lse[:, None])
+    ds = (p * (tl.dot(do, tl.trans(v)) - delta[:, None]) * q.shape[1] ** -0.5).to(q.dtype)
     return tl.dot(ds, k, dq), tl.dot(tl.trans(ds), q, dk), tl.dot(tl.trans(p.to(q.dtype)), do, dv)
 
 
 @triton.jit
 def _backward(
-    QKV: tl.tensor, LSE: tl.tensor, DOUT: tl.tensor, DQKV: tl.tensor, T: tl.constexpr, H: tl.constexpr,
+    QKV: tl.tensor, OUT: tl.tensor, LSE: tl.tensor, DOUT: tl.tensor, DQKV: tl.tensor, T: tl.constexpr, H: tl.constexpr,
     D: tl.constexpr, A: tl.constexpr, B: tl.constexpr, R: tl.constexpr,
 ) -> None:  # fmt: skip
     W: tl.constexpr = H * D
@@ -102,18 +102,12 @@ def _backward(
         dkb, dvb = tl.zeros((B, D), tl.float32), tl.zeros((B, D), tl.float32)
     for first in range(0, T, R):
         q, do = _load(qkv, first, 3 * W, R, D, T), _load(DOUT + narrow, first, W, R, D, T)
+        delta = tl.sum(do.to(tl.float32) * _load(OUT + narrow, first, W, R, D, T).to(tl.float32), 1)
         row = first + tl.arange(0, R)
-        lse = tl.load(LSE + program * T + row, row < T, 0.0)[:, None]
-        # The mean comes from these very products, not from the rounded output as in FlashAttention. Otherwise a row
-        # of `ds` does not sum to zero, and whatever all keys share swamps the queries' gradient.
-        pa, dpa = tl.exp2(_scores(q, ka, 0, T) - lse), tl.dot(do, tl.trans(va))
-        mean = tl.sum(pa * dpa, 1)[:, None]
-        dq = tl.zeros((R, D), tl.float32)
+        lse = tl.load(LSE + program * T + row, row < T, 0.0)
+        dq, dka, dva = _tile_gradients(q, do, lse, delta, ka, va, tl.zeros((R, D), tl.float32), dka, dva, 0, T)
         if B > 0:
-            pb, dpb = tl.exp2(_scores(q, kb, A, T) - lse), tl.dot(do, tl.trans(vb))
-            mean += tl.sum(pb * dpb, 1)[:, None]
-            dq, dkb, dvb = _tile_gradients(q, do, pb, dpb - mean, kb, dq, dkb, dvb)
-        dq, dka, dva = _tile_gradients(q, do, pa, dpa - mean, ka, dq, dka, dva)
+            dq, dkb, dvb = _tile_gradients(q, do, lse, delta, kb, vb, dq, dkb, dvb, A, T)
         _store(dqkv, first, dq, 3 * W, T)
     _store(dqkv + W, 0, dka, 3 * W, T)
     _store(dqkv + 2 * W, 0, dva, 3 * W, T)
@@ -126,7 +120,7 @@ def _launch(kernel: Any, direction: str, heads: int, qkv: Tensor, *others: Tenso
     frames, width = qkv.shape[-2], qkv.shape[-1] // 3 // heads
     main = max(1 << (frames.bit_length() - 1), 16)
     rest = max(triton.next_power_of_2(frames - main), 16) if frames > main else 0
-    rows, warps = LAUNCH[direction] if width == 16 and main + rest <= 80 else WIDE_LAUNCH[direction]
+    rows, warps = LAUNCH[direction] if width == 16 and main + rest <= 80 else (64, 4)
     grid = (qkv.shape[:-2].numel() * heads,)
     kernel[grid](qkv, *others, frames, heads, width, main, rest, rows, num_warps=warps, num_stages=1)
 
@@ -141,9 +135,9 @@ def forward(qkv: Tensor, out: Tensor, lse: Tensor, heads: int) -> None:
     _launch(_forward, "forward", heads, qkv, out, lse)
 
 
-def backward(qkv: Tensor, lse: Tensor, dout: Tensor) -> Tensor:
+def backward(qkv: Tensor, out: Tensor, lse: Tensor, dout: Tensor) -> Tensor:
     dqkv = torch.empty_like(qkv)
-    _launch(_backward, "backward", lse.shape[-2], qkv, lse, dout, dqkv)
+    _launch(_backward, "backward", lse.shape[-2], qkv, out, lse, dout, dqkv)
     return dqkv
 
 
@@ -155,15 +149,15 @@ def _attention(qkv: Tensor, heads: int) -> list[Tensor]:
 
 
 @torch.library.custom_op("skelopt::attention_backward", mutates_args=())
-def _attention_backward(qkv: Tensor, lse: Tensor, dout: Tensor) -> Tensor:
-    return backward(qkv.contiguous(), lse, dout.contiguous())
+def _attention_backward(qkv: Tensor, out: Tensor, lse: Tensor, dout: Tensor) -> Tensor:
+    return backward(qkv.contiguous(), out, lse, dout.contiguous())
 
 
 _attention.register_fake(allocate)
 _attention_backward.register_fake(lambda qkv, *_: qkv.new_empty(qkv.shape))
 _attention.register_autograd(
     lambda ctx, gradients: (_attention_backward(*ctx.saved_tensors, gradients[0]), None),
-    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(inputs[0], output[1]),
+    setup_context=lambda ctx, inputs, output: ctx.save_for_backward(inputs[0], *output),
 )
 fold_vmap_into_members(_attention)
 

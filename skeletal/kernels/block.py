@@ -102,7 +102,7 @@ def _block_backward(dout: Tensor, x: Tensor, weights: list[Tensor], saved: list[
     grid = (hidden // LAUNCH["mlp_weight_gradients"][1], len(x), SHARES)
     _launch("mlp_weight_gradients", x, dout_low, a.second_normed, *mlp, *dmlp, SHARES, hidden=hidden, grid=grid)
     torch.bmm(dmiddle_low.flatten(1, 2).mT, a.mixed.flatten(1, 2), out=dproject)
-    dqkv = attention.backward(a.qkv, a.lse, dmixed)
+    dqkv = attention.backward(a.qkv, a.mixed, a.lse, dmixed)
     torch.bmm(dqkv.flatten(1, 2).mT, a.first_normed.flatten(1, 2), out=dqkv_weight)
     _launch("before_attention_backward", x, x, w.vectors, w.qkv, dqkv, dmiddle, dx, sums)
     return results

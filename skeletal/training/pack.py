@@ -59,7 +59,7 @@ class Pack:
 
     def _build(self, tactics: Tactics) -> None:
         self.tactics, self.width = tactics, tactics.slots if tactics.vmapped else 1
-        step = Step(self.method, Rule.of(self.settings), tactics.bf16, tactics.vmapped)
+        step = Step(self.method, Rule.of(self.settings), tactics.bf16, tactics.vmapped, tactics.kernels)
         self.feed = Feed.empty(tactics.slots, self.settings.batch_size, len(self.method.terms), self.data)
         starts = range(0, tactics.slots, self.width)
         self.lanes = [Lane(step, self.feed.of_slots(slice(k, k + self.width)), self.data) for k in starts]

@@ -1,6 +1,7 @@
 """The training step: the only one, for every method, device and size of pack."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from torch.func import functional_call, vmap
 from torch.overrides import TorchFunctionMode
 from torch.utils import _pytree as pytree
 
+from skeletal import kernels
 from skeletal.methods.base import Batch, Method
 from skeletal.training.feed import Feed
 from skeletal.training.optimizer import Rule, update
@@ -48,11 +50,17 @@ class Step:
     rule: Rule
     bf16: bool
     vmapped: bool  # if not, the state has one member
+    kernels: bool = True
 
     def _terms(self, tensors: dict[str, Tensor], batch: Batch) -> Tensor:
         """(terms,) of one member."""
         autocast = torch.autocast(batch.windows.device.type, torch.bfloat16, self.bf16, cache_enabled=False)
-        with autocast, draws.drawing_from(batch.key), KeyedDropout():
+        with (
+            autocast,
+            nullcontext() if self.kernels else kernels.forced(False),
+            draws.drawing_from(batch.key),
+            KeyedDropout(),
+        ):
             terms = functional_call(self.method, tensors, (batch,))
         return torch.stack([term.float() for term in terms])
 

@@ -33,6 +33,7 @@ class Tactics:
     vmapped: bool = False
     compiled: bool = False
     bf16: bool = False
+    kernels: bool = True
 
 
 def step_work(method: Method, settings: Settings, shape: Shape) -> int:
@@ -82,5 +83,8 @@ def choose(trials: Sequence[Trial], shape: Shape, device: torch.device, later_st
     if not method.model.packs:
         return Tactics(min(len(trials), MAX_STREAMS, most), bf16=bf16)
     slots = best_slots(lengths, work, most)
+    if "+" in (settings.loss or ""):
+        # Compiled and with the attention kernel, these collapsed on an H100 and not on a CPU. See docs/skelter.md.
+        return Tactics(slots, vmapped=True, bf16=bf16, kernels=False)
     repays = steps * (work + GPU_STEP_OVERHEAD / slots) > GPU_WORK_TO_COMPILE
     return Tactics(slots, vmapped=True, compiled=repays and kernels.has_triton(device), bf16=bf16)

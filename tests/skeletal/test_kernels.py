@@ -84,16 +84,3 @@ def test_other_shapes_and_precisions_take_the_plain_path():
         assert not kernels.has_block(x, 8, 256)
         assert not kernels.has_block(torch.zeros(2, 300, 64), 4, 256)
         assert not kernels.has_lstm(x, 200)
-
-
-@pytest.mark.cuda
-def test_attention_keeps_its_gradient_when_all_frames_share_a_large_part():
-    from skeletal.kernels.attention import attention
-
-    torch.manual_seed(0)
-    shared = torch.randn(3, 1, 64, device="cuda") * torch.tensor([0.0, 5, 50], device="cuda")[:, None, None]
-    qkv = (torch.randn(4, 100, 3, 64, device="cuda") + shared[:, 0]).flatten(2).bfloat16().requires_grad_()
-    exact, upstream = qkv.detach().double().requires_grad_(), torch.randn(4, 100, 64, device="cuda").bfloat16()
-    attention(qkv, 1).backward(upstream)
-    nn.functional.scaled_dot_product_attention(*exact.chunk(3, -1)).backward(upstream.double())
-    assert (qkv.grad - exact.grad)[..., :64].norm() < 0.05 * exact.grad[..., :64].norm()

@@ -11,6 +11,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+from skeletal.data.folds import whole
+from skeletal.data.windows import make_windows
 from skeletal.methods import method_for
 from skeletal.methods.autoencoders import laplacian_term
 from skeletal.methods.base import Batch
@@ -19,11 +21,13 @@ from skeletal.methods.probing import fit_linear
 from skeletal.methods.skelter import motion, reconstruction_loss, rotation_loss, triplet_loss
 from skeletal.models import MODELS
 from skeletal.models.skelter import sinusoids
-from skeletal.settings import LOSSES
+from skeletal.settings import LOSSES, Settings
 from skeletal.training.member import initial_method, shape_of
 from skeletal.training.pack import Pack
-from skeletal.training.tactics import Tactics
-from tests.skeletal.helpers import WINDOWS, finish, train, trial
+from skeletal.training.tactics import Tactics, choose
+from skeletal.training.trial import Trial
+from skeletal.transforms.held_out import as_test_set
+from tests.skeletal.helpers import DATASET, WINDOWS, finish, train, trial
 from tests.skeletal.test_pack import ALONE, PACKED, assert_same, outcome
 
 CPU = torch.device("cpu")
@@ -136,6 +140,20 @@ def test_the_compiled_step_with_every_corruption_is_the_eager_one(model, device)
         np.testing.assert_allclose(
             result.curve.terms["loss"], eager[name].curve.terms["loss"], 1e-3 + 0.05 * on_gpu, 0.01
         )
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(("loss", "steps"), [("mse+rot", 200), ("mse+triplet", 600)])
+def test_at_the_papers_size_a_gpu_gets_past_predicting_the_mean_pose(loss, steps):
+    windows, device = make_windows(DATASET, 100, "unit-range", "loop"), torch.device("cuda")
+    values = MODELS["skelter"].recipe | {"model": "skelter", "loss": loss, "steps": steps, "schedule": "constant"}
+    trials = [Trial(str(seed), Settings.from_flat(values), whole(windows), seed) for seed in range(3)]
+    pack = Pack(trials[0], windows, device, choose(trials, shape_of(windows), device, later_steps=10**5))
+    x = as_test_set(
+        "ROT" if "rot" in loss else "original", torch.tensor(windows.positions), torch.arange(160), windows.layout, 0
+    )
+    of_the_mean = reconstruction_loss(x.mean((0, 1)).expand_as(x), x)
+    assert all(one.curve.terms["mse"][-1] < 0.7 * of_the_mean for one in finish(pack, trials).values())
 
 
 def test_the_four_losses_give_four_encoders():
