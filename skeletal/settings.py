@@ -27,7 +27,7 @@ class Settings:
     normalization: str = _setting(
         "head-height",
         "The spine is the origin. `head-height` scales by the head's first height, `unit-range` into [-1, 1].",
-        choices=("head-height", "unit-range", "centre"),
+        choices=("head-height", "unit-range"),
     )
     window: int | None = _setting(None, "Frames per window. Default: the dataset's own.", ge=2, le=4096)
     padding: str = _setting(

@@ -43,12 +43,12 @@ class Ledger:
     def record(self, trial: Trial, dataset: Dataset, result: Finished) -> None:
         known = self.trainings.get(trial.id)
         training = Training(result.diverged, result.device, result.precision, result.seconds)
-        if result.weights and not trial.fold.inner:
-            self.weights.offer(trial.id, result.seconds, result.weights)
         self.writer.add(trial, dataset, result, known if known and not result.curve else training, not known)
         self.trainings.setdefault(trial.id, training)
         self.accuracies |= {scoring_id(trial.id, score.test_set): score.accuracy for score in result.scores}
         self._unflushed.append(trial.id)
+        if result.weights and not trial.fold.inner:  # last, so that a disk too full for them can still take the rows
+            self.weights.offer(trial.id, result.seconds, result.weights)
 
     def record_failure(self, trial: Trial, failure: Failed) -> None:
         self.writer.add_failure(trial, failure)

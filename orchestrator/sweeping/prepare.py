@@ -16,8 +16,10 @@ from search_spaces.trials.arms import Arm, expand, without_effect
 from search_spaces.trials.catalog import Catalog
 from search_spaces.trials.digests import SCORING_REVISION, digest
 from search_spaces.trials.identity import recipe_id
+from skeletal import components
 from skeletal.data.dataset import Dataset, summarise
 from skeletal.errors import SkeloptError, suggest
+from skeletal.models import model_class
 from skeletal.training.trial import Trial
 
 
@@ -81,6 +83,9 @@ def _arm_record(arm: Arm, study: Study, catalog: Catalog, trials: list[Trial]) -
         "seeds" in study.axes() and settings.seeds,
         study.search and (study.search, arm.places),
     ]
+    # Code that only a search names is in no recipe, yet an edit to it must void the picks on record.
+    identity += [model_class(model).revision for model in searched.get("model", ())]
+    identity += [components.digest(transform) for transform in searched.get("transform", ()) if transform]
     return ArmRecord.model_construct(
         key=digest(repr(identity)),
         settings={name: value for name, value in settings.flat().items() if name not in searched},

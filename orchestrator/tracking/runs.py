@@ -9,6 +9,7 @@ from orchestrator.analysis.notes import describe, label
 from orchestrator.analysis.results import METRICS, ArmResult, Results
 
 CURVE_POINTS = 25  # of the store's 100; MLflow's cost is per point
+SPELT = {"+": "_and_", "/": "_or_", "@": "_at_"}  # as in GN+LR, GN/LR and GN@2
 
 
 class Run(NamedTuple):
@@ -22,7 +23,7 @@ class Run(NamedTuple):
 
 def _name(text: str) -> str:
     """MLflow refuses most punctuation in a metric's or a parameter's name."""
-    return re.sub(r"[^\w.\- ]", "_", text)
+    return re.sub(r"[^\w.\- ]", lambda found: SPELT.get(found[0], "_"), text)
 
 
 def _params(values: dict[str, Any]) -> dict[str, str]:

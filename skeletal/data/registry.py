@@ -28,6 +28,7 @@ class Source:
     wanted: str  # the files that the folder must hold, at any depth
     reading: Reading
     read: Callable[[Path], Dataset | None]  # None if they are not there
+    holds: Callable[[Path], bool] = Path.is_dir
 
 
 _msr = partial(Source, "msr-action3d", msr.WANTED, Reading("y", "msr"))
@@ -40,7 +41,11 @@ SOURCES = {
     "gait": Source("gait", gait.WANTED, Reading("z", "gait"), gait.read),
     **{
         f"ntu{classes}{end}": Source(
-            "ntu", ntu.WANTED, Reading("y", f"ntu{end}"), partial(ntu.read, classes=classes, people=people)
+            "ntu",
+            ntu.WANTED,
+            Reading("y", f"ntu{end}"),
+            partial(ntu.read, classes=classes, people=people),
+            partial(ntu.holds, classes=classes),
         )
         for classes in (60, 120)
         for people, end in ((1, ""), (2, "-2bodies"))
@@ -50,7 +55,9 @@ DATASETS = (*SOURCES, SYNTHETIC)
 
 
 def is_present(name: str, root: Path | None) -> bool:
-    return name not in SOURCES or (root is not None and (root / SOURCES[name].folder).is_dir())
+    if name not in SOURCES:
+        return True
+    return root is not None and (folder := root / SOURCES[name].folder).is_dir() and SOURCES[name].holds(folder)
 
 
 def how_to_get(name: str, root: Path | None) -> str:

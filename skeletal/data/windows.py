@@ -66,11 +66,8 @@ def with_scaling_notes(dataset: Dataset) -> Dataset:
 
 def normalise(positions: Floats, layout: Layout, normalization: str) -> Normalised:
     origin = _origin(positions, layout)
-    centred, scale = positions - origin, 1.0
-    if normalization == "head-height":
-        scale, _ = body_scale(centred, layout)
-    elif normalization == "unit-range":
-        scale = float(np.nanmax(np.abs(centred)))
+    centred = positions - origin
+    scale = body_scale(centred, layout)[0] if normalization == "head-height" else float(np.nanmax(np.abs(centred)))
     if not scale > 0:
         raise SkeloptError("its head lies on its spine, so it cannot be scaled")
     centred[:, list(never_seen(positions))] = 0

@@ -30,7 +30,7 @@ def ids(**changes):
 
 
 CHANGES = {
-    "normalization": "centre", "window": 12, "split": "clip", "folds": 4, "split_seed": 1, "model": "lstm",
+    "normalization": "unit-range", "window": 12, "split": "clip", "folds": 4, "split_seed": 1, "model": "lstm",
     "dropout": 0.1, "label_smoothing": 0.1, "condition": "T3", "ratio": 2, "epochs": 9, "steps": 9, "batch_size": 8,
     "optimizer": "adamw", "lr": 0.1, "weight_decay": 0.2, "schedule": "cosine", "warmup": 0.1, "grad_clip": 1,
     "precision": "fp32", "model.width": 8, "padding": "loop", "corruption": "GN",

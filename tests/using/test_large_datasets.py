@@ -15,7 +15,7 @@ from skeletal.data.formats.published import H36M_JOINTS
 from skeletal.data.layouts import H36M17, KINECT20, KINECT25
 from skeletal.data.readers.card import uprightness
 from skeletal.data.readers.ntu import SPLITS
-from skeletal.data.registry import load_dataset
+from skeletal.data.registry import is_present, load_dataset
 from skeletal.data.windows import make_cuts, make_windows
 from skeletal.errors import SkeloptError
 from tests.skeletal.helpers import DATASET
@@ -88,6 +88,9 @@ def test_raw_files_and_pyskls_pickle_give_one_dataset(tmp_path):
         (fold,) = make_folds(dataset, make_cuts(dataset, 12), split, None, 0)
         assert list(fold.test) == [k for k, clip in enumerate(dataset.clips) if mark in clip.name]
     assert not make_windows(load_dataset("ntu60-2bodies", tmp_path / "raw"), 12).positions[:, :, 25:].any()
+    for path in (tmp_path / "raw/ntu").glob("S018*"):
+        path.unlink()
+    assert [is_present(name, tmp_path / "raw") for name in ("ntu60", "ntu120")] == [True, False]
 
 
 def test_ctr_gcns_npz(tmp_path):

@@ -75,6 +75,12 @@ def _only(paths: list[str], classes: int) -> Path | None:
     return own[0] if own else None
 
 
+def holds(folder: Path, classes: int) -> bool:
+    """The two datasets share a folder, and many users have only the first."""
+    later = re.compile(r"(S0(1[89]|[23]\d)C\w+\.skeleton|(?i:ntu120)[^/]*\.(pkl|npz))$")
+    return classes == 60 or any(map(later.search, walk(folder)))
+
+
 def read(folder: Path, classes: int, people: int) -> Dataset | None:
     every, name = walk(folder), f"ntu{classes}" + "-2bodies" * (people == 2)
     lists = [path for path in every if path.endswith("missing_skeletons.txt")]
@@ -82,8 +88,6 @@ def read(folder: Path, classes: int, people: int) -> Dataset | None:
     recipe = partial(Recipe, name, str(folder), _layout(KINECT25, people), 100, splits=SPLITS[classes])
     named = ((path[-29:-9], path) for path in every if path.endswith(".skeleton"))
     if raw := {clip: path for clip, path in named if _NAME.fullmatch(clip) and int(clip[1:4]) <= LAST_SETUP[classes]}:
-        if classes == 120 and int(max(raw)[1:4]) <= LAST_SETUP[60]:
-            raise SkeloptError(f"{folder} holds setups 1 to 17 only, which are ntu60. ntu120 also needs 18 to 32.")
 
         def parts() -> list[Part]:
             return [
