@@ -65,7 +65,7 @@ def test_extends_and_profiles(study):
     assert column(found, "model", "ratio", "steps", "epochs", "split") == [
         (m, 7, 50, None, "clip") for m in ("conv1d", "lstm")
     ]
-    assert study(text, profile="demo").settings["folds"] == 4
+    assert study(text, profile="demo").settings["folds"] == 6
     assert "steps" not in study(text, "epochs=3").settings
 
 
