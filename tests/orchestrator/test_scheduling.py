@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -86,4 +87,5 @@ def test_plan_counts_and_writes_nothing(tmp_path):
     sweep_here(tmp_path, TINY)
     wider = plan(tmp_path / "tiny.yaml", out=tmp_path / "out", overrides={"ratio": [0, 1, 2]}, gpus=0, price=3600)
     assert (wider.stored, wider.to_train, wider.basis) == (6, 3, "from past speeds")
-    assert wider.cost == wider.seconds > 0
+    assert wider.seconds > 0
+    assert wider.cost == pytest.approx(wider.seconds)
