@@ -26,3 +26,12 @@ profiles:
         - {model: ae-l, model.width: 8, model.latent: 256}
         - {model: as-cal, model.width: 128}
         - {model: skelter}
+  # Everything narrow and short, for a laptop.
+  small:
+    settings: {window: 24, steps: 600, batch_size: 32, lr: 3e-3, model.heads: 2, model.layers: 1, model.latent: 32}
+    together:
+      - - {model: untrained, model.width: 32}
+        - {model: pc, model.width: 32}
+        - {model: ae-l, model.width: 4}
+        - {model: as-cal, model.width: 32}
+        - {model: skelter, model.width: 32}
