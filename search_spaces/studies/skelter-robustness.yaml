@@ -26,9 +26,10 @@ profiles:
         - {model: ae-l, model.width: 8, model.latent: 256}
         - {model: as-cal, model.width: 128}
         - {model: skelter}
-  # Everything narrow and short, for a laptop.
+  # Everything narrow and short, for a laptop. In so few steps a falling rate would leave SKELTER at the mean pose.
   small:
-    settings: {window: 24, steps: 600, batch_size: 32, lr: 3e-3, model.heads: 2, model.layers: 1, model.latent: 32}
+    settings:
+      {window: 24, steps: 600, batch_size: 32, lr: 3e-3, schedule: constant, model.heads: 2, model.layers: 1, model.latent: 32}
     together:
       - - {model: untrained, model.width: 32}
         - {model: pc, model.width: 32}
