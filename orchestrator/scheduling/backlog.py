@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from search_spaces.trials.catalog import Catalog
 from skeletal.training.trial import Trial, signature
 
 # In units of `skeletal.training.tactics.step_work`.
@@ -16,6 +17,10 @@ LARGEST_GPU_PACK = 4e15  # about ten minutes of an H100
 FULL_GPU_PACK = 40  # trials
 MAX_PACK_TRIALS = 2000
 MAX_WORKERS_PER_GPU = 4
+
+
+def step_cost(catalog: Catalog, trial: Trial) -> float:
+    return catalog.work(trial.settings) + CPU_STEP_OVERHEAD
 
 
 class Capacity(NamedTuple):

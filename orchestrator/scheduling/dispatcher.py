@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 
-from orchestrator.scheduling.backlog import CPU_STEP_OVERHEAD, Backlog, Capacity
+from orchestrator.scheduling.backlog import Backlog, Capacity, step_cost
 from orchestrator.sweeping.ledger import Ledger
 from orchestrator.sweeping.progress import Tally
 from search_spaces.trials.catalog import Catalog
@@ -27,16 +28,13 @@ class Dispatcher:
     ) -> None:
         self.rounds, self.catalog, self.ledger, self.tally, self.say = rounds, catalog, ledger, tally, say
         self.checkpoint_seconds = CHECKPOINT_SECONDS
-        self.backlog = Backlog(self._work)
+        self.backlog = Backlog(partial(step_cost, catalog))
         self.running: dict[str, dict[str, Trial]] = {}
         self.failures: dict[str, Failed] = {}
         self._steps_left: dict[str, int] = {}
         self._losses: Counter[str] = Counter()
         self._healthy: set[tuple[object, ...]] = set()
         self._failing: dict[tuple[tuple[object, ...], str], set[Settings]] = {}
-
-    def _work(self, trial: Trial) -> float:
-        return self.catalog.work(trial.settings) + CPU_STEP_OVERHEAD
 
     def has_work(self) -> bool:
         """Whether anything waits or runs. Moves on to the next round that the store lacks something of."""
@@ -52,7 +50,7 @@ class Dispatcher:
         self.backlog.add(trials)
         for trial in trials:
             steps = 0 if self.ledger.only_needs_scoring(trial) else trial.steps
-            self.tally.add_work((steps - self._steps_left.get(trial.id, 0)) * self._work(trial))
+            self.tally.add_work((steps - self._steps_left.get(trial.id, 0)) * step_cost(self.catalog, trial))
             self._steps_left[trial.id] = steps
 
     def start(self, pack: str, capacity: Capacity) -> Job:
@@ -91,19 +89,19 @@ class Dispatcher:
     def _spend(self, trial: Trial, steps: int) -> float:
         steps = min(steps, self._steps_left[trial.id])
         self._steps_left[trial.id] -= steps
-        return steps * self._work(trial)
+        return steps * step_cost(self.catalog, trial)
 
     def _finish(self, trial: Trial, result: Finished) -> None:
         self.ledger.record(trial, self.catalog.dataset(trial.settings.dataset), result)
         self._healthy.add(signature(trial.settings))
         self.tally.done += 1
-        self.tally.work_left -= self._steps_left.pop(trial.id) * self._work(trial)
+        self.tally.work_left -= self._steps_left.pop(trial.id) * step_cost(self.catalog, trial)
 
     def _fail(self, trial: Trial, failure: Failed) -> None:
         self.ledger.record_failure(trial, failure)
         self.failures[trial.id] = failure
         self.tally.failed += 1
-        self.tally.work_left -= self._steps_left.pop(trial.id) * self._work(trial)
+        self.tally.work_left -= self._steps_left.pop(trial.id) * step_cost(self.catalog, trial)
         self.say(f"A {trial.settings.model} trial on {trial.settings.dataset} failed: {failure.cause}")
 
     def _give_up_if_shared(self, trial: Trial, failure: Failed) -> None:

@@ -7,13 +7,14 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import torch
 
 from orchestrator.environment import out_root
-from orchestrator.scheduling.backlog import CPU_STEP_OVERHEAD, Backlog, Capacity, divide
+from orchestrator.scheduling.backlog import Backlog, Capacity, divide, step_cost
 from orchestrator.scheduling.cluster import local_cpus, local_gpus
 from orchestrator.store.files import Files
 from orchestrator.store.writer import program_id
@@ -172,7 +173,7 @@ def plan_for(prepared: Prepared, out: str | None, gpus: int | None, price: float
         notes.append("A search picks its trials as it goes. These figures assume that none is pruned or in the store.")
     else:
         missing, total = ledger.missing(prepared.trials), len({trial.id for trial in prepared.trials})
-    backlog = Backlog(lambda trial: catalog.work(trial.settings) + CPU_STEP_OVERHEAD)
+    backlog = Backlog(partial(step_cost, catalog))
     backlog.add(trial for trial in missing if not ledger.only_needs_scoring(trial))
     to_train, gpus = len(backlog), local_gpus() if gpus is None else gpus
     capacity = divide(max(local_cpus(), 4 * gpus), gpus, to_train or total, max(len(backlog.lines), 1))

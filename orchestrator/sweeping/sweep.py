@@ -34,7 +34,14 @@ def _rounds(prepared: Prepared, ledger: Ledger) -> Iterator[list[Trial]]:
     return search_rounds(prepared, ledger)
 
 
-def _train(dispatcher: Dispatcher, display: Display, mirror: BackgroundMirror, beat: Heartbeat, **where: Any) -> None:
+def _train(
+    dispatcher: Dispatcher,
+    display: Display,
+    mirror: BackgroundMirror,
+    beat: Heartbeat,
+    address: str | None,
+    gpus: int | None,
+) -> None:
     from orchestrator.scheduling.cluster import connected
 
     ledger = dispatcher.ledger
@@ -46,12 +53,12 @@ def _train(dispatcher: Dispatcher, display: Display, mirror: BackgroundMirror, b
         display.show(dispatcher.tally)
         beat.send(dispatcher.tally)
 
-    with display, beat, connected(where["address"]) as folder:
+    with display, beat, connected(address) as folder:
         from orchestrator.scheduling.tuning import run_packs
 
         try:
             mirror.wake()
-            run_packs(dispatcher, folder, where["gpus"], tick)
+            run_packs(dispatcher, folder, gpus, tick)
         finally:
             ledger.flush()
 
@@ -107,7 +114,7 @@ def run_sweep(
     )
     with BackgroundMirror(files, manifest, display.say_once) as mirror:
         if has_work:
-            _train(dispatcher, display, mirror, Heartbeat(files, manifest), address=address, gpus=gpus)
+            _train(dispatcher, display, mirror, Heartbeat(files, manifest), address, gpus)
             mirror.wake()
         results = Results(files, manifest)
         results.outputs += draw_figures(results, prepared.catalog, display.say_once) + write_tuned_study(results)
