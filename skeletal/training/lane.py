@@ -1,11 +1,10 @@
 """A lane is some slots of a pack that step as one program: all of them under vmap, or else one each."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
 import safetensors.torch
 import torch
-from torch import Tensor
 
 from skeletal.keys import derive
 from skeletal.training.cuda import Replay
@@ -13,10 +12,7 @@ from skeletal.training.feed import Feed
 from skeletal.training.member import Member
 from skeletal.training.resident import Resident
 from skeletal.training.state import State
-from skeletal.training.step import Operands, Step, compiled
-
-# Far above bf16's rounding, and far below a miscompiled gradient: shares of a tensor's own norm, and of all tensors'.
-AGREEMENT, NEGLIGIBLE = 0.25, 0.003
+from skeletal.training.step import Operands, Step
 
 
 class Lane:
@@ -26,7 +22,6 @@ class Lane:
         self.cursor = torch.zeros(1, dtype=torch.int64, device=self.device)
         self.operands = Operands(self.state, feed, self.cursor, data.positions, data.labels)
         self.program: Callable[[Operands], None] = step
-        self.step = step
         self.replay: Replay | None = None
         # For modules that draw from PyTorch's own generator. vmap refuses those, so such a lane has one member.
         self.generator = torch.Generator()
@@ -35,26 +30,6 @@ class Lane:
         """One step on whatever the feed holds, to learn whether the program runs. Members are loaded after it."""
         self.cursor.zero_()
         self.run(1)
-
-    def _gradients(self, members: Sequence[Member]) -> dict[str, Tensor]:
-        """Of the feed's first step, from the first moment that it leaves."""
-        for place, member in enumerate(members):
-            self.load(place, member)
-        self.try_step()
-        return self.state._replace(weights=self.state.moments[0].clone()).named_weights(self.step.method)
-
-    def compile(self, members: Sequence[Member]) -> None:
-        """The feed holds these members' first step. Unless the compiled step agrees with the plain one, it raises."""
-        expected, eager = self._gradients(members), self.program
-        try:
-            self.program = compiled(self.step, self.operands)
-            floor = NEGLIGIBLE * self.state.moments[0].norm()
-            for name, found in self._gradients(members).items():
-                if not (found - expected[name]).norm() <= AGREEMENT * expected[name].norm() + floor:
-                    raise RuntimeError(f"the compiled step's gradient of {name} differs from the plain step's")
-        except Exception:
-            self.program = eager
-            raise
 
     def capture(self) -> None:
         self.cursor.zero_()

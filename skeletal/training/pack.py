@@ -4,6 +4,7 @@ import time
 import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 import torch
 
@@ -12,18 +13,21 @@ from skeletal.data.windows import Windows
 from skeletal.evaluation.scoring import device_name, score
 from skeletal.evaluation.weights import to_bytes
 from skeletal.training import cuda
+from skeletal.training.audit import audit
 from skeletal.training.feed import Feed
 from skeletal.training.lane import Lane
 from skeletal.training.member import Member, initial_method, shape_of
 from skeletal.training.optimizer import Rule
 from skeletal.training.resident import Resident
-from skeletal.training.step import Step
-from skeletal.training.tactics import MAX_STREAMS, Tactics
+from skeletal.training.step import Step, compiled
+from skeletal.training.tactics import Tactics, plainer, unvmapped
 from skeletal.training.trial import Advanced, Checkpoint, Event, Failed, Finished, Remark, Resumed, Trial
 
 # The host plans a stretch of steps, then leaves the device alone until they are done.
 STRETCH_SECONDS, FIRST_STRETCH = 0.5, 4
 CHECKPOINT_SECONDS = 240.0
+# Some mistakes do not show at the initial weights, so a few gentle steps come before the audited one.
+AUDITED_STEP, AUDIT_RATE = 8, 1e-3
 
 
 def cause_of(error: BaseException) -> str:
@@ -50,40 +54,54 @@ class Pack:
         except RuntimeError as error:
             if not tactics.vmapped or isinstance(error, torch.OutOfMemoryError):
                 raise
-            self._build(replace(tactics, slots=min(tactics.slots, MAX_STREAMS), vmapped=False, compiled=False))
+            self._build(unvmapped(tactics))
             self._remark("cannot be vmapped, so each trial runs as a program of its own", error)
-        self._speed_up(example)
+        while True:  # the step is known to run, so whatever fails from here on only costs speed
+            try:
+                self._speed_up(example)
+                return
+            except Exception as error:
+                if isinstance(error, torch.OutOfMemoryError) or not (retreat := plainer(self.tactics)):
+                    raise
+                self._remark(retreat.what, error)
+            self._build(retreat.tactics)
 
     def _remark(self, what: str, error: Exception) -> None:
         self.remarks.append(Remark(f"{self.settings.model} {what}, which is slower ({cause_of(error)})"))
 
     def _build(self, tactics: Tactics) -> None:
         self.tactics, self.width = tactics, tactics.slots if tactics.vmapped else 1
-        step = Step(self.method, Rule.of(self.settings), tactics.bf16, tactics.vmapped, tactics.kernels)
+        self.step = Step(self.method, Rule.of(self.settings), tactics.bf16, tactics.vmapped, tactics.kernels)
         self.feed = Feed.empty(tactics.slots, self.settings.batch_size, len(self.method.terms), self.data)
         starts = range(0, tactics.slots, self.width)
-        self.lanes = [Lane(step, self.feed.of_slots(slice(k, k + self.width)), self.data) for k in starts]
+        self.lanes = [Lane(self.step, self.feed.of_slots(slice(k, k + self.width)), self.data) for k in starts]
         self.lanes[0].try_step()
 
     def _speed_up(self, example: Trial) -> None:
-        """The step is known to run, so whatever fails from here on only costs speed."""
-        try:
-            if self.tactics.compiled:
-                members = [Member(replace(example, seed=seed), self.shape) for seed in range(self.width)]
-                self.feed.fill(members, 1, self.data)
-                self.lanes[0].compile(members)
-                for lane in self.lanes:
-                    lane.program = self.lanes[0].program
-        except torch.OutOfMemoryError:
-            raise
-        except Exception as error:
-            self._remark("runs uncompiled", error)
+        if self.tactics.compiled:
+            program = compiled(self.step, self.lanes[0].operands)
+            for lane in self.lanes:
+                lane.program = program
+            self.lanes[0].try_step()
         if self.device.type == "cuda":
             if obstacle := cuda.obstacle_to_capture(self.lanes[0].try_step):
                 self._remark("runs without CUDA graphs", obstacle)
             else:
                 for lane in self.lanes:
                     lane.capture()
+        if self.tactics.compiled or self.tactics.vmapped:
+            self._audit(example)
+
+    def _audit(self, example: Trial) -> None:
+        gentle = replace(self.settings, epochs=None, steps=AUDITED_STEP + 1, lr=min(self.settings.lr, AUDIT_RATE))
+        trials = (replace(example, settings=gentle, seed=slot) for slot in range(self.tactics.slots))
+        members = [self._admit(slot, trial, {}) for slot, trial in enumerate(trials)]
+        while members[0].step < AUDITED_STEP:
+            self.stretch = min(self.feed.capacity, AUDITED_STEP - members[0].step)
+            self._advance(members)
+        self.stretch = FIRST_STRETCH
+        self.feed.fill(members, 1, self.data)
+        audit(self.step, self.lanes[0].operands, partial(self._run, self.lanes[:1], 1))
 
     def train(
         self, trials: Sequence[Trial], checkpoints: Mapping[str, bytes] = {}, every: float = CHECKPOINT_SECONDS

@@ -108,5 +108,7 @@ def compiled(step: Step, example: Operands) -> Callable[[Operands], None]:
     return run
 
 
-# The models pad their own operands, so the compiler need not time alternatives for each product.
-COMPILER_OPTIONS: dict[str, Any] = {"shape_padding": False}
+COMPILER_OPTIONS: dict[str, Any] = {
+    "shape_padding": False,  # the models pad their own operands, so it need not time alternatives for each product
+    "triton.mix_order_reduction": False,  # it can drop a gradient that goes into a `cat`: pytorch/pytorch#193061
+}

@@ -4,7 +4,8 @@ import heapq
 import os
 import shutil
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 
@@ -21,6 +22,7 @@ SLOT_COUNTS = (1, 2, 3, 4, 6, 8, 10, 12, 16, 20, 24, 30, 36, 40, 48, 60, 72, 90,
 MAX_STREAMS = 16
 # Work is weights x frames x batch: about the forward pass's multiply-adds. The paper's Transformer has 2.3e8.
 GPU_STEP_OVERHEAD = 2e9  # what a step costs however few its members
+GPU_FULL_WORK = 32 * GPU_STEP_OVERHEAD  # more members would save under 3%
 GPU_WORK_TO_COMPILE = 3e13
 CPU_STEPS_TO_COMPILE = 10_000  # compiling saves 1 to 2 ms a step there, whatever the model
 GPU_BYTES_PER_WORK = 0.05  # activations, roughly; a pack that still does not fit is split
@@ -34,6 +36,26 @@ class Tactics:
     compiled: bool = False
     bf16: bool = False
     kernels: bool = True
+
+
+class Retreat(NamedTuple):
+    tactics: Tactics
+    what: str  # as the user hears it
+
+
+def unvmapped(tactics: Tactics) -> Tactics:
+    return replace(tactics, slots=min(tactics.slots, MAX_STREAMS), vmapped=False, compiled=False)
+
+
+def plainer(tactics: Tactics) -> Retreat | None:
+    """What to give up next, after these tactics have failed."""
+    if tactics.compiled:
+        return Retreat(replace(tactics, compiled=False), "runs uncompiled")
+    if tactics.vmapped and tactics.kernels:
+        return Retreat(replace(tactics, kernels=False), "runs without its kernels")
+    if tactics.vmapped:
+        return Retreat(unvmapped(tactics), "runs as a program for each trial")
+    return None
 
 
 def step_work(method: Method, settings: Settings, shape: Shape) -> int:
@@ -82,7 +104,7 @@ def choose(trials: Sequence[Trial], shape: Shape, device: torch.device, later_st
     most = max(int(memory * GPU_MEMORY_SHARE / (work * GPU_BYTES_PER_WORK)), 1)
     if not method.model.packs:
         return Tactics(min(len(trials), MAX_STREAMS, most), bf16=bf16)
-    slots = best_slots(lengths, work, most)
+    slots = best_slots(lengths, work, min(most, int(GPU_FULL_WORK / work)))
     if "+" in (settings.loss or ""):
         # Compiled and with the attention kernel, these collapsed on an H100 and not on a CPU. See docs/skelter.md.
         return Tactics(slots, vmapped=True, bf16=bf16, kernels=False)

@@ -18,6 +18,7 @@ from skeletal.models import MODELS, Classifier
 from skeletal.training.member import initial_method, shape_of
 from skeletal.training.pack import Pack
 from skeletal.training.schedule import Shuffler, learning_rates
+from skeletal.training.step import Step
 from skeletal.training.tactics import Tactics, best_slots, choose
 from tests.skeletal.helpers import WINDOWS, finish, train, trial
 
@@ -113,11 +114,37 @@ def test_a_miscompiled_step_is_not_used(monkeypatch):
 
         return run
 
-    monkeypatch.setattr("skeletal.training.lane.compiled", miscompiled)
+    monkeypatch.setattr("skeletal.training.pack.compiled", miscompiled)
     one = trial()
     pack = Pack(one, WINDOWS, torch.device("cpu"), Tactics(compiled=True))
     assert "runs uncompiled" in pack.remarks[0].text
     assert_same(outcome(finish(pack, [one])["a"]), plain_loop(one))
+
+
+@pytest.mark.parametrize(
+    ("is_faulty", "left"),
+    [
+        (lambda step: step.kernels, Tactics(slots=3, vmapped=True, kernels=False)),
+        (lambda step: step.vmapped, Tactics(slots=3, kernels=False)),
+    ],
+)
+def test_a_fault_in_the_last_slot_after_some_steps_costs_only_speed(is_faulty, left, monkeypatch, device):
+    sound = Step.__call__
+
+    def faulty(step, operands):
+        begun = operands.state.moments[1][-1].sum() > 0
+        sound(step, operands)
+        if is_faulty(step):
+            operands.state.moments[0][-1, :500] *= 1 - 2 * begun.float()
+
+    monkeypatch.setattr(Step, "__call__", faulty)
+    trials = mixed_trials("conv1d")
+    pack = Pack(trials[0], WINDOWS, device, PACKED)
+    assert pack.tactics == left
+    assert "differs from the plain step's" in pack.remarks[-1].text
+    results = finish(pack, trials)
+    for one in trials:
+        assert_same(outcome(results[one.id]), plain_loop(one))
 
 
 @pytest.mark.cuda
