@@ -1,6 +1,6 @@
-"""Triton kernels, and when they apply. Every other shape, precision or device takes the models' plain path.
+"""Kernels, and when they apply. Every other shape, precision or device takes the models' plain path.
 
-This module imports no Triton, so it loads on any host.
+This module imports neither Triton nor Numba, so it loads on any host.
 """
 
 import importlib.util
@@ -37,6 +37,17 @@ def has_triton(device: torch.device) -> bool:
     return torch.cuda.get_device_capability(device) >= (8, 0)
 
 
+@cache
+def _cpu_lstm_loads() -> bool:
+    if not torch.cpu._is_avx512_bf16_supported():
+        return False
+    try:
+        importlib.import_module("skeletal.kernels.cpu_lstm")
+    except (ImportError, RuntimeError):  # Numba is absent, refuses this NumPy, or has no folder for its cache
+        return False
+    return True
+
+
 def compute_dtype(x: Tensor) -> torch.dtype:
     """What a matrix product of `x` runs in."""
     return torch.get_autocast_dtype(x.device.type) if torch.is_autocast_enabled(x.device.type) else x.dtype
@@ -62,3 +73,13 @@ def has_block(x: Tensor, heads: int, hidden: int) -> bool:
 
 def has_lstm(x: Tensor, units: int) -> bool:
     return units <= MAX_UNITS and _usable(x, LARGE_SHARED_MEMORY)
+
+
+def fits_cpu_lstm(batch: int, units: int) -> bool:
+    """PyTorch's own layer is as fast on more units, and on too few windows to fill half a register."""
+    return batch > 8 and units <= MAX_UNITS and _cpu_lstm_loads()
+
+
+def has_cpu_lstm(x: Tensor, units: int) -> bool:
+    allowed = x.is_cpu and compute_dtype(x) == torch.bfloat16 and _override.get() is not False
+    return allowed and fits_cpu_lstm(len(x), units)

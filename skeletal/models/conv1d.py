@@ -19,11 +19,11 @@ class TemporalConv(nn.Conv1d):
     def forward(self, x: Tensor) -> Tensor:
         frames, kernel = x.shape[1], self.kernel_size[0]
         padding = (0, 0, (kernel - 1) // 2, kernel // 2)
-        if self.in_channels <= self.out_channels:
+        if self.in_channels <= self.out_channels or x.is_cpu:
             padded = functional.pad(x, padding)
             shifted = torch.cat([padded[:, k : k + frames] for k in range(kernel)], -1)
             return linear(shifted, self.weight.mT.flatten(1), self.bias)
-        # The output is the narrower side, so multiply first and shift that.
+        # The output is the narrower side, so multiply first and shift that. A CPU is slow to shift bf16.
         taps = functional.pad(linear(x, self.weight.permute(2, 0, 1).flatten(0, 1)), padding).chunk(kernel, -1)
         assert self.bias is not None
         return sum((tap[:, k : k + frames] for k, tap in enumerate(taps)), self.bias.to(taps[0].dtype))

@@ -15,7 +15,14 @@ class Recurrent(nn.LSTM):
         super().__init__(inputs, units, batch_first=True)
 
     def states(self, x: Tensor) -> Tensor:
-        return self._scanned(x) if kernels.has_lstm(x, self.hidden_size) else run_recurrent(self, x)[0]
+        if kernels.has_lstm(x, self.hidden_size):
+            return self._scanned(x)
+        if kernels.has_cpu_lstm(x, self.hidden_size):
+            from skeletal.kernels.cpu_lstm import layer
+
+            inputs, recurrent, bias, second_bias = self.parameters()
+            return layer(x, inputs, recurrent, bias + second_bias)
+        return run_recurrent(self, x)[0]
 
     def _scanned(self, x: Tensor) -> Tensor:
         """The inputs of all frames in one product, then one kernel for the recurrence. Padded units stay zero."""

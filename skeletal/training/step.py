@@ -110,5 +110,8 @@ def compiled(step: Step, example: Operands) -> Callable[[Operands], None]:
 
 COMPILER_OPTIONS: dict[str, Any] = {
     "shape_padding": False,  # the models pad their own operands, so it need not time alternatives for each product
+    "size_asserts": False,  # every shape is fixed, and on a CPU these checks are a tenth of a small step
+    "alignment_asserts": False,
+    "cpp.vec_isa_ok": True,  # trust the processor's flags, and save a trial compilation for each
     "triton.mix_order_reduction": False,  # it can drop a gradient that goes into a `cat`: pytorch/pytorch#193061
 }

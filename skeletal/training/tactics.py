@@ -13,6 +13,7 @@ from skeletal import kernels
 from skeletal.errors import SkeloptError
 from skeletal.methods import Method
 from skeletal.models import Shape
+from skeletal.models.lstm import Recurrent
 from skeletal.settings import Settings
 from skeletal.training.member import initial_method
 from skeletal.training.trial import Trial
@@ -24,7 +25,7 @@ MAX_STREAMS = 16
 GPU_STEP_OVERHEAD = 2e9  # what a step costs however few its members
 GPU_FULL_WORK = 32 * GPU_STEP_OVERHEAD  # more members would save under 3%
 GPU_WORK_TO_COMPILE = 3e13
-CPU_STEPS_TO_COMPILE = 10_000  # compiling saves 1 to 2 ms a step there, whatever the model
+CPU_STEPS_TO_COMPILE = 10_000  # compiling saves 1 to 3 ms a step there, whatever the model
 GPU_BYTES_PER_WORK = 0.05  # activations, roughly; a pack that still does not fit is split
 GPU_MEMORY_SHARE = 0.2  # several workers share a GPU
 
@@ -87,8 +88,13 @@ def best_slots(lengths: Sequence[int], work: int, most: int) -> int:
     return min(counts, key=lambda count: makespan(lengths, count) * (GPU_STEP_OVERHEAD + count * work))
 
 
-def _has_cpp_compiler() -> bool:
-    return shutil.which(os.environ.get("CXX", "g++")) is not None
+def _compiles_on_cpu(method: Method, settings: Settings, bf16: bool) -> bool:
+    """It takes a C++ compiler, and no recurrent layer but those that run as our kernel."""
+    return shutil.which(os.environ.get("CXX", "g++")) is not None and all(
+        bf16 and isinstance(layer, Recurrent) and kernels.fits_cpu_lstm(settings.batch_size, layer.hidden_size)
+        for layer in method.modules()
+        if isinstance(layer, torch.nn.RNNBase)
+    )
 
 
 def choose(trials: Sequence[Trial], shape: Shape, device: torch.device, later_steps: int = 0) -> Tactics:
@@ -98,8 +104,7 @@ def choose(trials: Sequence[Trial], shape: Shape, device: torch.device, later_st
     bf16 = uses_bf16(settings.precision, device)
     if device.type != "cuda":
         # Packing gains nothing on a CPU, and one trial at a time reaches the store sooner.
-        recurrent = any(isinstance(module, torch.nn.RNNBase) for module in method.modules())
-        return Tactics(compiled=steps > CPU_STEPS_TO_COMPILE and not recurrent and _has_cpp_compiler(), bf16=bf16)
+        return Tactics(compiled=steps > CPU_STEPS_TO_COMPILE and _compiles_on_cpu(method, settings, bf16), bf16=bf16)
     work, memory = step_work(method, settings, shape), torch.cuda.get_device_properties(device).total_memory
     most = max(int(memory * GPU_MEMORY_SHARE / (work * GPU_BYTES_PER_WORK)), 1)
     if not method.model.packs:

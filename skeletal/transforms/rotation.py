@@ -44,8 +44,12 @@ def about(axis: Tensor, angle: Tensor) -> Tensor:
 def rotate(windows: Tensor, matrices: Tensor) -> Tensor:
     """Windows (..., frames, joints, 3), each turned by its matrix (..., 3, 3)."""
     if not windows.is_cuda:
+        # A product only three columns wide is slow there, so a block-diagonal matrix turns a few joints at once.
+        together = next(count for count in (4, 5, 3, 2, 1) if windows.shape[-3] * windows.shape[-2] % count == 0)
+        blocks = torch.eye(together)[:, None, :, None] * matrices.mT[..., None, :, None, :]
         with torch.autocast("cpu", enabled=False):
-            return (windows.flatten(-3, -2) @ matrices.mT).reshape(windows.shape)
+            rows = windows.flatten(-3).unflatten(-1, (-1, 3 * together))
+            return (rows @ blocks.flatten(-4, -3).flatten(-2)).reshape(windows.shape)
     # Elementwise, this fuses with the gather before it and the cast after it.
     x, y, z = (windows[..., k, None] * matrices[..., None, None, :, k] for k in range(3))
     return x + y + z
