@@ -3,13 +3,14 @@
     python -m benchmarks.peer_steps [--model transformer conv1d lstm] [--window 35 70 100] [--slots 40]
 
 Each cell has a process of its own. They all compile at once, and then take turns on the idle device.
+Without a GPU each gets one core, and trains one model.
 """
 
 import argparse
 import multiprocessing
 import os
 from importlib import import_module
-from itertools import product
+from itertools import cycle, product
 from typing import Any
 
 import numpy as np
@@ -23,11 +24,14 @@ def _tasks(model: str, count: int, steps: int, windows: int) -> list[Task]:
     return [Task("", model, np.arange(windows), np.arange(16), 20, steps, seed) for seed in range(count)]
 
 
-def time_one(contender: str, model: str, frames: int, slots: int, ready: Any, turn: Any) -> float:
+def time_one(contender: str, model: str, frames: int, slots: int, core: int, ready: Any, turn: Any) -> float:
     import torch
 
     from benchmarks import step
 
+    if not torch.cuda.is_available():
+        os.sched_setaffinity(0, [core])
+        slots = 1
     torch.set_num_threads(1)
     windows, on_gpu = step.random_windows(frames), torch.cuda.is_available()
     data, steps = Data(windows.positions, windows.labels, windows.classes), 500 if on_gpu else 200
@@ -62,12 +66,15 @@ def main() -> None:
     rows, context = list(product(options.model, options.window)), multiprocessing.get_context("spawn")
     cells = [(contender, *row) for row in rows for contender in CONTENDERS]
     with context.Manager() as manager, context.Pool(len(cells)) as pool:
-        shared = options.slots, manager.Barrier(len(cells)), manager.Lock()
-        pending = {cell: pool.apply_async(time_one, (*cell, *shared)) for cell in cells}
-        print(f"{'model':12}{'frames':>7}", *(f"{name:>9}" for name in CONTENDERS), "  jax / skelopt")
+        cores, shared = cycle(os.sched_getaffinity(0)), (manager.Barrier(len(cells)), manager.Lock())
+        pending = {cell: pool.apply_async(time_one, (*cell, options.slots, next(cores), *shared)) for cell in cells}
+        print(f"{'model':12}{'frames':>7}", *(f"{name:>9}" for name in CONTENDERS), "  jax / skelopt  plain / skelopt")
         for model, frames in rows:
             ours, jax, plain = (pending[contender, model, frames].get() for contender in CONTENDERS)
-            print(f"{model:12}{frames:7} {ours:9.1f} {jax:9.1f} {plain:9.0f} {jax / ours:9.1f}", flush=True)
+            print(
+                f"{model:12}{frames:7} {ours:9.1f} {jax:9.1f} {plain:9.0f} {jax / ours:15.1f} {plain / ours:16.1f}",
+                flush=True,
+            )
 
 
 if __name__ == "__main__":

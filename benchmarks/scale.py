@@ -1,12 +1,11 @@
-"""The driver at scale: `plan` and `results` on 100,000 stored trials, and a real sweep of many tiny ones.
+"""The driver at scale: a real sweep of many tiny trials.
 
-    python -m benchmarks.scale [--stored 100000] [--trained 10000]
+    python -m benchmarks.scale [--trials 10000]
 
-The stored trials have random scores. The sweep is interrupted once the store is whole, to time MLflow apart.
+The sweep is interrupted once the store is whole, to time MLflow apart.
 """
 
 import argparse
-import os
 import signal
 import sqlite3
 import subprocess
@@ -16,15 +15,7 @@ import time
 from contextlib import closing, suppress
 from pathlib import Path
 
-import numpy as np
 import psutil
-
-from benchmarks.ntu_files import watched
-from orchestrator.store.files import Files
-from orchestrator.store.manifests import save_manifest
-from orchestrator.sweeping.ledger import Ledger
-from orchestrator.sweeping.prepare import Request, prepare
-from skeletal.training.trial import Finished, Score
 
 SKELOPT = [sys.executable, "-m", "orchestrator"]
 STUDY = """
@@ -37,28 +28,6 @@ test_sets: {test_sets}
 def write_study(path: Path, trials: int, test_sets: list[str]) -> str:
     path.write_text(STUDY.format(rates=[(k + 1) / 1e5 for k in range(trials // 100)], test_sets=test_sets))
     return str(path)
-
-
-def time_reading(folder: Path, count: int) -> None:
-    study = write_study(folder / "stored.yaml", count, ["original", "view-normalized", "rotated"])
-    prepared, ledger, clips = prepare(Request(study)), Ledger(files := Files(folder / "stored")), np.arange(2)
-    for number, (trial, accuracy) in enumerate(
-        zip(prepared.trials, np.random.default_rng(0).random(count), strict=True)
-    ):
-        scores = [Score(name, accuracy, accuracy, accuracy, clips, clips, clips, clips) for name in trial.test_sets]
-        ledger.record(
-            trial, prepared.catalog.dataset("synthetic"), Finished(trial.id, scores, False, "cpu", "fp32", 0.1)
-        )
-        if number % 300 == 299:
-            ledger.flush()
-    ledger.flush()
-    save_manifest(files, prepared.manifest)
-    for command in ("plan", "results", "status", "compare"):
-        print(
-            f"{command}, {count:,} trials:",
-            watched([*SKELOPT, command, study, "--out", files.name], dict(os.environ)),
-            flush=True,
-        )
 
 
 def time_sweep(folder: Path, count: int) -> None:
@@ -83,13 +52,9 @@ def time_sweep(folder: Path, count: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--stored", type=int, default=100_000)
-    parser.add_argument("--trained", type=int, default=10_000)
-    options = parser.parse_args()
+    parser.add_argument("--trials", type=int, default=10_000)
     with tempfile.TemporaryDirectory() as folder:
-        for run, count in ((time_reading, options.stored), (time_sweep, options.trained)):
-            if count:
-                run(Path(folder), count)
+        time_sweep(Path(folder), parser.parse_args().trials)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,6 @@ steps. `--set` gives other sizes: `window=35`, `ratio=7` for 10 trials, or `seed
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.peers.work import Data, Task
+from benchmarks.usage import Usage, watch
 from orchestrator import load_results
 from orchestrator.sweeping.prepare import Request, prepare
 from search_spaces.language.merging import parse_overrides
@@ -44,14 +44,10 @@ def the_work(request: Request) -> Work:
     return work
 
 
-def run_skelopt(request: Request, folder: Path, out: Path) -> float:
-    caches = {"TORCHINDUCTOR_CACHE_DIR": str(folder / "inductor"), "TRITON_CACHE_DIR": str(folder / "triton")}
-    command, started = (
-        [sys.executable, "-m", "orchestrator", "sweep", *request.arguments(), "--out", str(out)],
-        time.time(),
-    )
-    subprocess.run(command, env=os.environ | caches, check=True, stdout=subprocess.DEVNULL)
-    return time.time() - started
+def run_skelopt(request: Request, folder: Path, out: Path) -> Usage:
+    caches = {f"{tool}_CACHE_DIR": str(folder / tool) for tool in ("TORCHINDUCTOR", "TRITON", "NUMBA")}
+    command = [sys.executable, "-m", "orchestrator", "sweep", *request.arguments(), "--out", str(out)]
+    return watch(command, os.environ | caches)
 
 
 def run_plain(work: Work) -> Outcomes:
@@ -112,8 +108,8 @@ def main() -> None:
         ours = {state: run_skelopt(request, folder, out) for state, out in outs.items()}
         scores = load_results(outs["cold"]).query("test_set == 'original'").set_index("trial_id").window_accuracy
     print(f"{len(work)} trials, {steps:,} steps")
-    for state, seconds in ours.items():
-        print(f"skelopt, {state}: {seconds:.0f} s, {1e6 * seconds / steps:.1f} us per step", flush=True)
+    for state, usage in ours.items():
+        print(f"skelopt, {state}: {usage.wall:.0f} s, {1e6 * usage.wall / steps:.1f} us per step; {usage}", flush=True)
     for name in options.peer:
         shortest = {task.id for task, _ in sorted(work, key=lambda one: one[0].steps)[: options.sample]}
         sample, started = [one for one in work if one[0].id in shortest], time.time()
@@ -122,7 +118,7 @@ def main() -> None:
         seconds = wall + loop_seconds(name, outcomes) * (1 / share - 1)
         gaps = np.array([one["accuracy"] - scores[task.id] for (task, _), one in zip(sample, outcomes, strict=True)])
         error = gaps.std(ddof=1) / len(gaps) ** 0.5
-        ratios = ", ".join(f"{seconds / own:.1f}x skelopt {state}" for state, own in ours.items())
+        ratios = ", ".join(f"{seconds / own.wall:.2f}x skelopt {state}" for state, own in ours.items())
         print(
             f"{name}: {seconds:.0f} s from {len(sample)} trials ({share:.1%} of the steps, in {wall:.0f} s); {ratios}; "
             f"accuracy {100 * gaps.mean():+.1f} ± {100 * error:.1f} points (standard error): "

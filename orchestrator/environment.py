@@ -11,6 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 DEFAULT_OUT = "skelopt-results"
+DEFAULT_BUDGET_GB = 2.0  # for trained weights
 _PASSWORD = re.compile(r"(?<=://)[^/\s@]*:[^/\s]*@|(?<=[?&])\w*(?:password|secret|token|key)\w*=[^&\s]+", re.I)
 
 

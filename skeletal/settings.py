@@ -10,6 +10,7 @@ CONDITIONS = ("T0", "T1", "T2", "T3")
 LOSSES = ("mse", "mse+rot", "mse+triplet", "mse+rot+triplet")
 TEST_SETS = ("original", "view-normalized", "rotated")
 MODEL_PREFIX = "model."
+CHECKPOINT_SECONDS = 240.0  # between a running trial's saves, unless a sweep asks otherwise
 
 Value = str | int | float | bool | None
 

@@ -1,4 +1,4 @@
-"""Hand-batched JAX: jit, scan over steps, vmap over trials, and bf16 products."""
+"""Hand-batched JAX: jit, scan over steps, vmap over trials, and on a GPU bf16 products."""
 
 import time
 from functools import partial
@@ -12,6 +12,7 @@ import numpy as np
 from benchmarks.peers.work import RATE, Data, Task, batches
 
 CHUNK = 100  # steps per call; a training is rounded to the nearest multiple
+LOW = jnp.float32 if jax.default_backend() == "cpu" else jnp.bfloat16  # on a CPU, XLA is slower in bf16
 Tree = Any
 Array = jax.Array
 
@@ -35,7 +36,7 @@ def initial(model: str, frames: int, inputs: int, classes: int, seed: int) -> Tr
 
 
 def linear(weights: Tree, x: Array) -> Array:
-    return x.astype(jnp.bfloat16) @ weights[0].astype(jnp.bfloat16) + weights[1].astype(jnp.bfloat16)
+    return x.astype(LOW) @ weights[0].astype(LOW) + weights[1].astype(LOW)
 
 
 def layer_norm(weights: Tree, x: Array) -> Array:
@@ -55,7 +56,7 @@ def transformer(weights: Tree, x: Array) -> Array:
 
 def conv1d(weights: Tree, x: Array) -> Array:
     for layer in weights[0]:
-        padded = jnp.pad(x.astype(jnp.bfloat16), ((0, 0), (1, 1), (0, 0)))
+        padded = jnp.pad(x.astype(LOW), ((0, 0), (1, 1), (0, 0)))
         x = jax.nn.relu(linear(layer, jnp.concatenate([padded[:, :-2], padded[:, 1:-1], padded[:, 2:]], -1)))
         x = x[:, : x.shape[1] // 2 * 2].reshape(len(x), -1, 2, x.shape[2]).max(2)
     return linear(weights[1], x.mean(1))
@@ -64,7 +65,7 @@ def conv1d(weights: Tree, x: Array) -> Array:
 def lstm_cell(recurrent: Array, state: Tree, gates: Array) -> Tree:
     i, f, g, o = jnp.split((gates + state[0] @ recurrent).astype(jnp.float32), 4, -1)
     cell = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(g)
-    hidden = (jax.nn.sigmoid(o) * jnp.tanh(cell)).astype(jnp.bfloat16)
+    hidden = (jax.nn.sigmoid(o) * jnp.tanh(cell)).astype(LOW)
     return (hidden, cell), hidden
 
 
@@ -72,8 +73,8 @@ def lstm(weights: Tree, x: Array) -> Array:
     x = x.swapaxes(0, 1)
     for inputs, recurrent in weights[0]:
         zeros = jnp.zeros((x.shape[1], len(recurrent)))
-        cell = partial(lstm_cell, recurrent.astype(jnp.bfloat16))
-        x = jax.lax.scan(cell, (zeros.astype(jnp.bfloat16), zeros), linear(inputs, x), unroll=5)[1]
+        cell = partial(lstm_cell, recurrent.astype(LOW))
+        x = jax.lax.scan(cell, (zeros.astype(LOW), zeros), linear(inputs, x), unroll=5)[1]
     return linear(weights[2], jax.nn.relu(linear(weights[1], x[-1])))
 
 

@@ -76,6 +76,9 @@ def _verdict(arms: list[ArmResult], axis: str, test_set: str, margin: float) -> 
         return (
             f"the data cannot tell the smallest {axis} that is {target}. No significant difference is not equivalence."
         )
+    if found == best and best:
+        lead = f"{axis} {show(arms[best].labels[axis])} is the best on {test_set}"
+        return f"{lead}, and each smaller one is more than {margin:g} points behind (one-sided 95% paired bounds)."
     return f"{axis} {show(arms[found].labels[axis])} is the smallest shown to be {target} (one-sided 95% paired bound)."
 
 

@@ -57,7 +57,7 @@ def report(study: StoredStudy = None, out: Out = None, data: Data = None, sweep:
     found = study_results(study, out, sweep)
     print(report(found, data, say), flush=True)
     with BackgroundMirror(found.files, found.manifest, say) as mirror:
-        mirror.finish(found)
+        mirror.finish(found, patient=False)
 
 
 def ui(

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 from orchestrator.cli.options import Data, Datasets, Gpus, Out, Profile, Sets, Study, Sweep, names, say
+from orchestrator.environment import DEFAULT_BUDGET_GB
+from skeletal.settings import CHECKPOINT_SECONDS
 
 
 def sweep(
@@ -18,8 +20,10 @@ def sweep(
         str | None, typer.Option(help="A Ray cluster: `auto` or HOST:PORT. Default: this machine.")
     ] = None,
     gpus: Gpus = None,
-    weights_gb: Annotated[float, typer.Option(min=0, help="Disk budget for trained weights.")] = 2.0,
-    checkpoint_seconds: Annotated[float, typer.Option(min=0, help="How often a long trial saves its state.")] = 240,
+    weights_gb: Annotated[float, typer.Option(min=0, help="Disk budget for trained weights.")] = DEFAULT_BUDGET_GB,
+    checkpoint_seconds: Annotated[
+        float, typer.Option(min=0, help="How often a long trial saves its state.")
+    ] = CHECKPOINT_SECONDS,
 ) -> None:
     """Train a study's missing trials, then print its table. Run it again to resume."""
     from orchestrator.analysis.formats import render

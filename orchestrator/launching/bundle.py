@@ -21,11 +21,13 @@ JOB = "job.json"
 
 def requirements() -> str:
     """skelopt's libraries at the versions that are installed here. `default` adds Ray's job server."""
-    lines = [line for line in metadata.requires("skelopt") or () if "extra ==" not in line]
-    names = [re.split(r"[^\w-]", line, maxsplit=1)[0] for line in lines]
-    return "".join(
-        f"{name}{'[default,tune]' * (name == 'ray')}=={metadata.version(name).split('+')[0]}\n" for name in names
-    )
+    pins = []
+    for line in metadata.requires("skelopt") or ():
+        name, (_, semicolon, marker) = re.split(r"[^\w-]", line, maxsplit=1)[0], line.partition(";")
+        if "extra ==" not in marker and (not marker or any(metadata.distributions(name=name))):
+            version = metadata.version(name).split("+")[0]
+            pins.append(f"{name}{'[default,tune]' * (name == 'ray')}=={version}{semicolon}{marker}\n")
+    return "".join(pins)
 
 
 def write_bundle(folder: Path, prepared: Prepared, options: dict[str, Any]) -> None:

@@ -29,7 +29,7 @@ class RunningCluster(Target):
     def start(self) -> None:
         bundle = self.launch.folder / "bundle"
         libraries = (
-            {"pip": (bundle / "requirements.txt").read_text().split()} if self.options["install"] == "yes" else {}
+            {"pip": (bundle / "requirements.txt").read_text().splitlines()} if self.options["install"] == "yes" else {}
         )
         with self._client() as client:
             self.launch.job = client.submit_job(

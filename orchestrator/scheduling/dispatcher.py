@@ -9,8 +9,7 @@ from orchestrator.sweeping.ledger import Ledger
 from orchestrator.sweeping.progress import Tally
 from search_spaces.trials.catalog import Catalog
 from skeletal import components
-from skeletal.settings import Settings
-from skeletal.training.pack import CHECKPOINT_SECONDS
+from skeletal.settings import CHECKPOINT_SECONDS, Settings
 from skeletal.training.runner import Job
 from skeletal.training.trial import Advanced, Checkpoint, Event, Failed, Finished, Remark, Resumed, Trial, signature
 

@@ -4,9 +4,8 @@ import heapq
 import zlib
 from collections.abc import Mapping
 
+from orchestrator.environment import DEFAULT_BUDGET_GB
 from orchestrator.store.files import Files
-
-DEFAULT_BUDGET_GB = 2.0
 
 
 class TensorFolder:

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+from orchestrator.environment import DEFAULT_BUDGET_GB
 from orchestrator.store.files import Files
 from orchestrator.store.reader import Reader
-from orchestrator.store.tensors import DEFAULT_BUDGET_GB, TensorFolder, Weights
+from orchestrator.store.tensors import TensorFolder, Weights
 from orchestrator.store.writer import Training, Writer
 from search_spaces.trials.digests import scoring_id
 from skeletal.data.dataset import Dataset

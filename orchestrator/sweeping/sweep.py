@@ -7,19 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from orchestrator.analysis.results import Results
+from orchestrator.environment import DEFAULT_BUDGET_GB
 from orchestrator.reporting.drawing import draw_figures
 from orchestrator.scheduling.dispatcher import Dispatcher
 from orchestrator.search.shipping import write_tuned_study
 from orchestrator.store.files import Files
 from orchestrator.store.manifests import load_manifest, save_manifest
-from orchestrator.store.tensors import DEFAULT_BUDGET_GB
 from orchestrator.sweeping.heartbeat import Heartbeat
 from orchestrator.sweeping.ledger import Ledger
 from orchestrator.sweeping.prepare import Prepared, Request, prepare
 from orchestrator.sweeping.progress import Display, Tally, duration
 from orchestrator.tracking.background import BackgroundMirror
 from skeletal.errors import SkeloptError
-from skeletal.training.pack import CHECKPOINT_SECONDS
+from skeletal.settings import CHECKPOINT_SECONDS
 from skeletal.training.trial import Trial
 
 

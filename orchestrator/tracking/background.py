@@ -57,8 +57,8 @@ class BackgroundMirror:
     def wake(self) -> None:
         self._send(MORE)
 
-    def finish(self, results: Results) -> None:
-        """Waits until MLflow has everything, or has failed."""
+    def finish(self, results: Results, patient: bool = True) -> None:
+        """Waits until MLflow has everything, or has failed. Unless `patient`, it leaves a long backlog for later."""
         if not self.process and Mirror(self.files).is_current(results):
             return
         self._send(LAST)
@@ -66,6 +66,9 @@ class BackgroundMirror:
         try:
             self.process.wait(PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
+            if not patient:
+                self.say("MLflow is behind the store. The next `skelopt sweep` or `skelopt ui` brings it up to date.")
+                return
             self.say("All results are in the store. MLflow is catching up; Ctrl-C leaves that for later.")
         if self.process.wait():
             self.say(_behind(self.files, "its process died"))

@@ -7,6 +7,7 @@ grid:
 include:
   - {loss: mse+rot, rot_weight: 0}  # the control: rotated data, and no loss on the heads
   - {model: untrained}
+  - {model: untrained, loss: mse+rot, rot_weight: 0}  # the same arm, as the control's baseline
 # On a few hundred clips, the paper's 100 epochs are 500 steps and teach nothing.
 per_dataset:
   msr-action3d: {epochs: 600}

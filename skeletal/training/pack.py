@@ -12,6 +12,7 @@ from skeletal.data.dataset import Floats
 from skeletal.data.windows import Windows
 from skeletal.evaluation.scoring import device_name, score
 from skeletal.evaluation.weights import to_bytes
+from skeletal.settings import CHECKPOINT_SECONDS
 from skeletal.training import cuda
 from skeletal.training.audit import audit
 from skeletal.training.feed import Feed
@@ -25,7 +26,6 @@ from skeletal.training.trial import Advanced, Checkpoint, Event, Failed, Finishe
 
 # The host plans a stretch of steps, then leaves the device alone until they are done.
 STRETCH_SECONDS, FIRST_STRETCH = 0.5, 4
-CHECKPOINT_SECONDS = 240.0
 # Some mistakes do not show at the initial weights, so a few gentle steps come before the audited one.
 AUDITED_STEP, AUDIT_RATE = 8, 1e-3
 

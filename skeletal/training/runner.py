@@ -11,8 +11,9 @@ from skeletal import components
 from skeletal.data.windows import Windows
 from skeletal.evaluation.scoring import device_name, score
 from skeletal.evaluation.weights import restore
+from skeletal.settings import CHECKPOINT_SECONDS
 from skeletal.training.member import initial_method, shape_of
-from skeletal.training.pack import CHECKPOINT_SECONDS, Pack, failure
+from skeletal.training.pack import Pack, failure
 from skeletal.training.tactics import Tactics, choose
 from skeletal.training.trial import Event, Failed, Finished, Remark, Trial, signature
 
