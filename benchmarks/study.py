@@ -9,6 +9,7 @@ steps. `--set` gives other sizes: `window=35`, `ratio=7` for 10 trials, or `seed
 
 import argparse
 import os
+import pickle
 import sys
 import tempfile
 import time
@@ -44,10 +45,9 @@ def the_work(request: Request) -> Work:
     return work
 
 
-def run_skelopt(request: Request, folder: Path, out: Path) -> Usage:
-    caches = {f"{tool}_CACHE_DIR": str(folder / tool) for tool in ("TORCHINDUCTOR", "TRITON", "NUMBA")}
-    command = [sys.executable, "-m", "orchestrator", "sweep", *request.arguments(), "--out", str(out)]
-    return watch(command, os.environ | caches)
+def run_module(caches: Path, *arguments: str) -> Usage:
+    folders = {f"{tool}_CACHE_DIR": str(caches / tool) for tool in ("TORCHINDUCTOR", "TRITON", "NUMBA")}
+    return watch([sys.executable, "-m", *arguments], os.environ | folders)
 
 
 def run_plain(work: Work) -> Outcomes:
@@ -92,6 +92,7 @@ def main() -> None:
     parser.add_argument("--peer", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument("--sample", type=int)
     parser.add_argument("--cold-only", action="store_true")
+    parser.add_argument("--bare", action="store_true", help="on CPUs, also train without Ray, the store and MLflow")
     parser.add_argument("--keep", type=Path, help="a new folder in which to leave the cold run's store")
     options = parser.parse_args()
     request = Request(
@@ -105,11 +106,20 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         outs = {"cold": options.keep or folder / "cold"} | ({} if options.cold_only else {"warm": folder / "warm"})
-        ours = {state: run_skelopt(request, folder, out) for state, out in outs.items()}
+        sweep = ["orchestrator", "sweep", *request.arguments(), "--out"]
+        ours = {state: run_module(folder, *sweep, str(out)) for state, out in outs.items()}
         scores = load_results(outs["cold"]).query("test_set == 'original'").set_index("trial_id").window_accuracy
     print(f"{len(work)} trials, {steps:,} steps")
     for state, usage in ours.items():
         print(f"skelopt, {state}: {usage.wall:.0f} s, {1e6 * usage.wall / steps:.1f} us per step; {usage}", flush=True)
+    if options.bare:
+        with tempfile.TemporaryDirectory() as temporary:
+            bare = run_module(Path(temporary), "benchmarks.bare", pickle.dumps(request).hex())
+        # A machine's speed drifts by more than this from run to run, so each wall time is taken per second of work.
+        cold, alone = (usage.wall / usage.seconds["workers"] for usage in (ours["cold"], bare))
+        print(
+            f"bare, cold: {bare.wall:.0f} s; {bare}; Ray, the store and MLflow add {cold / alone - 1:.1%}", flush=True
+        )
     for name in options.peer:
         shortest = {task.id for task, _ in sorted(work, key=lambda one: one[0].steps)[: options.sample]}
         sample, started = [one for one in work if one[0].id in shortest], time.time()

@@ -1,4 +1,4 @@
-"""Where a sweep's processor time goes. On CPUs, all but the workers' share is what orchestration adds."""
+"""Where a sweep's processor time goes."""
 
 import subprocess
 import time
@@ -12,7 +12,13 @@ from orchestrator.scheduling.cluster import local_cpus
 
 POLL_SECONDS = 0.5
 # By a part of the command line. The workers' time includes their compilers.
-ROLES = {"ray::Implicit": "workers", "orchestrator.tracking": "MLflow", "-m orchestrator sweep": "driver and store"}
+ROLES = {
+    "ray::Implicit": "workers",
+    "spawn_main": "workers",
+    "orchestrator.tracking": "MLflow",
+    "-m orchestrator sweep": "driver and store",
+    "-m benchmarks.bare": "driver",
+}
 
 
 class Usage(NamedTuple):

@@ -33,6 +33,7 @@ QUIET = {
 WORKER = {"MALLOC_MMAP_THRESHOLD_": str(2**30), "MALLOC_TRIM_THRESHOLD_": str(2**31), "MALLOC_TOP_PAD_": str(2**26)}
 # Ray keeps the first token that a process loads, so all of a process's sweeps share one.
 LOOPBACK = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0", "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+CALM = {"RAY_enable_metrics_collection": "0", "RAY_task_events_report_interval_ms": "0"}  # nothing reads them
 _INIT: dict[str, Any] = {"log_to_driver": False, "configure_logging": False}
 
 
@@ -62,10 +63,12 @@ def _start_local(folder: Path, mark: dict[str, str]) -> None:
     import ray
     from ray._private import node, ray_constants
 
-    # The constant covers a program that imported Ray before us. The dashboard's process asks cloud metadata
-    # addresses where it is even when the dashboard is off, so it is not started at all.
-    no_dashboard = mock.patch.object(node.Node, "start_api_server")
-    with variables(mark | WORKER), no_dashboard, mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False):
+    # The dashboard's process asks cloud metadata addresses where it is even when the dashboard is off, so it is not
+    # started at all. Nor are the autoscaler and the forwarder of logs, which would only take time from the workers.
+    unwanted = dict.fromkeys(("start_api_server", "start_monitor", "start_log_monitor"), mock.DEFAULT)
+    # The constant covers a program that imported Ray before us.
+    local = mock.patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False)
+    with variables(mark | WORKER | CALM), mock.patch.multiple(node.Node, **unwanted), local:
         cpus = min(local_cpus(), int(ray._private.utils.get_num_cpus()))  # Ray's count heeds a container's quota
         ray.init("local", num_cpus=cpus, num_gpus=local_gpus(), include_dashboard=False, _temp_dir=str(folder), **_INIT)
 

@@ -22,7 +22,7 @@ from orchestrator.store.manifests import Manifest, load_manifest
 from orchestrator.tracking.client import tracking_uri
 from orchestrator.tracking.mirror import Mirror
 
-RETRY_SECONDS, PATIENCE_SECONDS = 30.0, 5.0
+REST_SECONDS, RETRY_SECONDS, PATIENCE_SECONDS = 10.0, 30.0, 5.0
 MORE, LAST = "more", "last"
 
 
@@ -111,7 +111,7 @@ def _serve() -> None:
         try:
             mirror.sync(Results(files, load_manifest(files, study, sweep)))
             # Each sync reads the store again. Resting leaves the cores to the training.
-            closing.wait(min(3 * (time.monotonic() - started), RETRY_SECONDS))
+            closing.wait(min(max(3 * (time.monotonic() - started), REST_SECONDS), RETRY_SECONDS))
         except Exception as error:
             print(_behind(files, type(error).__name__), flush=True)
             closing.wait(RETRY_SECONDS)

@@ -10,12 +10,16 @@ from skeletal.kernels import compute_dtype
 from skeletal.transforms import draws
 
 ALIGNMENT = 8  # tensor cores take their fast path on rows of a multiple of eight numbers
+SMALL_PRODUCT = 2**19  # multiply-adds that a CPU does in fp32 sooner than it sets up a bf16 product
 
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`functional.linear`, with the inputs padded by zeros to the GPU's alignment."""
     if x.is_cuda and (padding := -x.shape[-1] % ALIGNMENT):
         x, weight = functional.pad(x, (0, padding)), functional.pad(weight, (0, padding))
+    if x.is_cpu and compute_dtype(x) == torch.bfloat16 and x.numel() * len(weight) < SMALL_PRODUCT:
+        with torch.autocast("cpu", enabled=False):
+            return functional.linear(x.float(), weight, bias)
     # Under vmap the bias is added apart from the product, and in fp32 it would turn the result into fp32 too.
     return functional.linear(x, weight, None if bias is None else bias.to(compute_dtype(x)))
 
