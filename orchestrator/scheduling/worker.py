@@ -13,10 +13,10 @@ import torch
 from ray import tune
 
 from skeletal.training.runner import Runner
-from skeletal.training.trial import Event
+from skeletal.training.trial import Advanced, Event
 
 PAYLOAD = "events"
-REPORT_SECONDS = 0.2
+REPORT_SECONDS, PROGRESS_SECONDS = 0.2, 2.0  # a report costs both sides milliseconds, so mere progress waits
 MAX_UNSENT = 256
 
 
@@ -57,6 +57,10 @@ def run_pack(config: dict[str, Order]) -> None:
 
     # `tune.report` waits for the driver. Training has a thread of its own, so that the device does not.
     threading.Thread(target=train, daemon=True).start()
-    while not ended.wait(REPORT_SECONDS) or not events.empty():
-        if ready := [events.get() for _ in range(events.qsize())]:
+    ready, due, last = list[Event](), 0.0, False
+    while not last:
+        last = ended.wait(REPORT_SECONDS)
+        ready += [events.get() for _ in range(events.qsize())]
+        if ready and (last or time.monotonic() > due or not all(isinstance(event, Advanced) for event in ready)):
             tune.report({PAYLOAD: pickle.dumps(ready)})
+            ready, due = [], time.monotonic() + PROGRESS_SECONDS

@@ -53,11 +53,11 @@ def _train(
         display.show(dispatcher.tally)
         beat.send(dispatcher.tally)
 
+    mirror.wake()  # it imports MLflow while Ray starts
     with display, beat, connected(address) as folder:
         from orchestrator.scheduling.tuning import run_packs
 
         try:
-            mirror.wake()
             run_packs(dispatcher, folder, gpus, tick)
         finally:
             ledger.flush()
