@@ -45,11 +45,12 @@ def rotate(windows: Tensor, matrices: Tensor) -> Tensor:
     """Windows (..., frames, joints, 3), each turned by its matrix (..., 3, 3)."""
     if not windows.is_cuda:
         # A product only three columns wide is slow there, so a block-diagonal matrix turns a few joints at once.
+        # It is transposed last, because PyTorch 2.11 cannot compile a transposed read of gathered matrices.
         together = next(count for count in (4, 5, 3, 2, 1) if windows.shape[-3] * windows.shape[-2] % count == 0)
-        blocks = torch.eye(together)[:, None, :, None] * matrices.mT[..., None, :, None, :]
+        blocks = torch.eye(together)[:, None, :, None] * matrices[..., None, :, None, :]
         with torch.autocast("cpu", enabled=False):
             rows = windows.flatten(-3).unflatten(-1, (-1, 3 * together))
-            return (rows @ blocks.flatten(-4, -3).flatten(-2)).reshape(windows.shape)
+            return (rows @ blocks.flatten(-4, -3).flatten(-2).mT).reshape(windows.shape)
     # Elementwise, this fuses with the gather before it and the cast after it.
     x, y, z = (windows[..., k, None] * matrices[..., None, None, :, k] for k in range(3))
     return x + y + z
