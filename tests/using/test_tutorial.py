@@ -33,7 +33,7 @@ def test_the_tutorial(tmp_path):
             else:
                 said[words[0]] = skelopt(*words, cwd=tmp_path).stdout
     assert "160 clips, 8 classes, 10 subjects" in said["data"]
-    assert re.search(r"my_model.py:SmallNet +3 +rotated .* better", said["compare"])
+    assert float(re.search(r"my_model.py:SmallNet +3 +rotated +(\S+)", said["compare"])[1]) > 20
     assert re.findall(r"csv +(\S+)", said["predict"]) == ["bow", "wave-left"]
     assert said["python"] == "bow\n"
 
