@@ -1,6 +1,6 @@
 """Every command that trains nothing, on a small input and a large one.
 
-    python -m benchmarks.commands [--trials 200 100000] [--files 20 4000]
+    python -m benchmarks.commands [--trials 200 100000] [--files 20 2000]
 
 Stored trials have random scores. Files are the synthetic clips as CSV, over and over, and as OpenPose frames.
 """
@@ -80,7 +80,7 @@ def file_commands(count: int) -> Commands:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--trials", nargs="*", type=int, default=[200, 100_000])
-    parser.add_argument("--files", nargs="*", type=int, default=[20, 4000])
+    parser.add_argument("--files", nargs="*", type=int, default=[20, 2000])
     options = parser.parse_args()
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
     for unit, commands in (("trials", store_commands), ("files", file_commands)):
