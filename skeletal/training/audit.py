@@ -14,7 +14,7 @@ from skeletal.training.state import State
 from skeletal.training.step import Operands, Step
 
 # Above bf16's rounding, and far below a wrong gradient: shares of a tensor's own norm, and of all tensors'.
-AGREEMENT, NEGLIGIBLE = 0.25, 0.01
+AGREEMENT, NEGLIGIBLE = 0.25, 0.003
 
 
 def _copy(state: State, member: int) -> State:
