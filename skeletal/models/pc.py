@@ -1,5 +1,6 @@
 """Predict & Cluster (Su, Liu and Shlizerman 2020), with fixed decoder weights."""
 
+import math
 from typing import Annotated, ClassVar
 
 import torch
@@ -21,10 +22,30 @@ def regenerate(decoder: nn.GRU, output: nn.Module, state: Tensor, frames: int) -
     return output(states).float().unflatten(2, (-1, 3))
 
 
+@torch.no_grad()
+def _start_as_in_tensorflow(layer: nn.GRU, inputs: int) -> None:
+    """Glorot's rule over inputs and state together, and gates that lean open.
+
+    The decoder never learns, so this decides how long its state lasts. With PyTorch's it halves at every frame.
+    """
+    units = layer.hidden_size
+    for name, tensor in layer.named_parameters():
+        gates, candidate = tensor.split([2 * units, units])
+        if name.startswith("bias"):
+            gates.fill_(name.startswith("bias_ih"))
+            candidate.zero_()
+            continue
+        read = units + (inputs if "_l0" in name else 2 * units)
+        for part in (gates, candidate):
+            bound = math.sqrt(6 / (read + len(part)))
+            part.uniform_(-bound, bound)
+
+
 class RecurrentAutoencoder(Network):
     """P&C's bidirectional GRU, whose last state starts a decoder with fixed weights."""
 
-    recipe: ClassVar[dict[str, Value]] = {"method": "pc", "padding": "loop"}
+    revision, serves_since = 2, 1
+    recipe: ClassVar[dict[str, Value]] = {"method": "pc", "padding": "loop", "lr": 1e-4}
     packs = False
 
     def __init__(
@@ -36,6 +57,11 @@ class RecurrentAutoencoder(Network):
         super().__init__()
         self.encoder = nn.GRU(shape.inputs, width, layers, batch_first=True, bidirectional=True)
         self.decoder, self.output = fixed_decoder(2 * width), nn.Linear(2 * width, shape.coordinates)
+        _start_as_in_tensorflow(self.encoder, shape.inputs)
+        _start_as_in_tensorflow(self.decoder, shape.coordinates)
+        nn.init.xavier_uniform_(self.output.weight)
+        nn.init.zeros_(self.output.bias)
+        self.output.requires_grad_(False)
 
     def features(self, windows: Tensor) -> Tensor:
         last = run_recurrent(self.encoder, windows.flatten(2))[1]

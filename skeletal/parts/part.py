@@ -12,6 +12,7 @@ class Part:
     """A frozen dataclass, or a module where it has weights. Its annotated arguments are its parameters."""
 
     revision: ClassVar[int] = 1  # in every trial id: raise it when the mathematics changes
+    serves_since: ClassVar[int | None] = None  # an earlier revision whose exports still answer as they did
     recipe: ClassVar[dict[str, Value]] = {}  # its paper's settings, where a study gives none
 
     @classmethod

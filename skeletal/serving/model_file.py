@@ -140,10 +140,10 @@ def _described(header: dict[str, Any], code: Sequence[Code], path: Path) -> Desc
     settings, reading = settings_for(values), Reading(**header["reading"])
     if reading.reader:
         reading = replace(reading, reader=_trusted(reading.reader, header, code, path))
-    if changed := [role for role, revision in _revisions(settings).items() if header["revision"][role] != revision]:
-        raise SkeloptError(
-            f"{path} holds another revision of {settings[changed[0]]} than this skelopt. Export it again."
-        )
+    for role in SERVING:
+        part = settings.parts[role].maker
+        if not (part.serves_since or part.revision) <= header["revision"][role] <= part.revision:
+            raise SkeloptError(f"{path} holds another revision of {settings[role]} than this skelopt. Export it again.")
     facts: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in header.items() if k in AS_THEY_ARE}
     facts |= {key: layout_in(header, key) for key in ("layout", "model_layout")}
     return Description(settings, reading=reading, trained_on=marks_in(header), **facts)

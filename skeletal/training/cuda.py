@@ -21,6 +21,16 @@ def prepare(device: torch.device) -> None:
 
 
 @contextmanager
+def rounding_in_cudnn(allowed: bool) -> Iterator[None]:
+    """Recurrent layers stay in fp32 beside bf16. TF32 lets them use the tensor cores, and is still finer than bf16."""
+    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, allowed
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before
+
+
+@contextmanager
 def _with_own_workspaces() -> Iterator[None]:
     """cuBLAS has a workspace for each stream, and PyTorch hands out the same 32 streams over and over.
 

@@ -15,6 +15,7 @@ from torch.utils import _pytree as pytree
 
 from skeletal import kernels
 from skeletal.methods.base import Batch, Method, Terms
+from skeletal.training.cuda import rounding_in_cudnn
 from skeletal.training.feed import Feed
 from skeletal.training.member import MAX_TERMS
 from skeletal.training.optimizer import Optimizer
@@ -151,7 +152,7 @@ class Step:
         if not self.vmapped:
             weights, carried, inputs = pytree.tree_map(lambda tensor: tensor[0], (weights, carried, inputs))
         leaves = {name: weight.detach().requires_grad_() for name, weight in weights.items()}
-        with torch.enable_grad():
+        with torch.enable_grad(), rounding_in_cudnn(self.bf16) if cursor.is_cuda else nullcontext():
             terms = (vmap(self.forward) if self.vmapped else self.forward)(leaves | carried, inputs)
             # Members share no weights, so the sum's gradient is each member's own.
             gradients = torch.autograd.grad(terms[..., 0].sum(), list(leaves.values()), allow_unused=True)
