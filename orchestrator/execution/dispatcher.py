@@ -61,7 +61,7 @@ class Dispatcher:
         self.running[pack] = {trial.id: trial for trial in trials}
         ledger = self.ledger
         weights = {t.id: found for t in trials if ledger.only_needs_scoring(t) and (found := ledger.weights.get(t.id))}
-        checkpoints = {trial.id: found for trial in trials if (found := ledger.checkpoints.get(trial.id))}
+        checkpoints = {trial.id: found for trial in trials if (found := ledger.checkpoints.get(trial.whole_id))}
         settings = trials[0].settings
         code = components.installed(settings.code)
         return Job(
@@ -87,7 +87,7 @@ class Dispatcher:
             case Resumed(trial_id, step):
                 self.tally.work_left -= self._spend(trials[trial_id], step)
             case Checkpoint(trial_id, content):
-                self.ledger.checkpoints.put(trial_id, content)
+                self.ledger.checkpoints.put(trials[trial_id].whole_id, content)
                 del self._losses[trial_id]
             case Remark(text):
                 self.say(text)

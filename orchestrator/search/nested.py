@@ -21,6 +21,7 @@ class NestedSearch:
     arms: Sequence[Arm]
     catalog: Catalog
     score_of: Callable[[Trial, str], float | None]
+    give_up: Callable[[Trial], None]  # hears of each training that will not go on
 
     def one(self, arm: Arm, record: SearchRecord) -> Iterator[list[Trial]]:
         search, catalog = self.manifest.study.search, self.catalog
@@ -34,7 +35,9 @@ class NestedSearch:
             folds = catalog.validation_folds(settings, record.fold, search.inner_folds)
             return catalog.trials(settings, folds, 1, (scoring_of(objective, settings),))
 
-        return run_search(search, record, trials_of, lambda trial: self.score_of(trial, trial.test_sets[0]))
+        return run_search(
+            search, record, trials_of, lambda trial: self.score_of(trial, trial.test_sets[0]), self.give_up
+        )
 
     def _picked_trials(self) -> list[Trial]:
         """Each outer fold's pick, trained on that fold's whole training side. Enters their ids in the manifest."""

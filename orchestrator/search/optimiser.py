@@ -18,11 +18,10 @@ from orchestrator.store.manifests import Candidate, SearchRecord
 from search_spaces.language.distributions import distribution
 from search_spaces.language.model import Search, Values
 from search_spaces.language.values import check_value
+from search_spaces.trials.halving import rungs, stopped
 from skeletal.errors import SkeloptError
 from skeletal.keys import derive
 from skeletal.training.trial import Trial
-
-KEPT_PERCENTILE = 75.0
 
 
 def _rounded(name: str, value: Any, among: BaseDistribution) -> Any:
@@ -37,8 +36,8 @@ class _Proposal:
     asked: optuna.Trial
     values: Values
     trials: list[Trial]  # one per validation fold; none if the values make no model
-    scores: list[float] = field(default_factory=list)
-    state: str = "complete"
+    scores: list[float] = field(default_factory=list)  # the folds' mean, at each stop
+    state: str = "pruned"  # until it has gone all the way
 
 
 def _new_study(search: Search, fold: int | None) -> optuna.Study:
@@ -48,8 +47,36 @@ def _new_study(search: Search, fold: int | None) -> optuna.Study:
         # The constant liar keeps a generation's candidates from all crowding to one spot.
         tpe = optuna.samplers.TPESampler(seed=seed, n_startup_trials=search.generation, constant_liar=True)
     sampler = tpe if search.sampler == "tpe" else optuna.samplers.RandomSampler(seed)
-    pruner = optuna.pruners.PercentilePruner(KEPT_PERCENTILE, n_startup_trials=min(search.generation, 4))
-    return optuna.create_study(direction="maximize", sampler=sampler, pruner=pruner)
+    return optuna.create_study(direction="maximize", sampler=sampler)
+
+
+def _halve(
+    search: Search,
+    generation: list[_Proposal],
+    score_of: Callable[[Trial], float | None],
+    give_up: Callable[[Trial], None],
+) -> Generator[list[Trial], None, None]:
+    def keep(count: int) -> list[_Proposal]:
+        ranked = sorted(alive, key=lambda one: [-score for score in reversed(one.scores)])
+        going_on = {trial.id for one in ranked[:count] for trial in one.trials}  # two candidates may be the same
+        for trial in (trial for one in generation for trial in one.trials if trial.id not in going_on):
+            give_up(trial)
+        return ranked[:count]
+
+    alive = [one for one in generation if one.state != "invalid"]
+    for count, share in rungs(search, len(alive)):
+        alive = keep(count)
+        parts = [[stopped(trial, share) for trial in one.trials] for one in alive]
+        yield [trial for trials in parts for trial in trials]
+        for one, trials in zip(alive, parts, strict=True):
+            if len(scores := [score for score in map(score_of, trials) if score is not None]) < len(trials):
+                one.state, one.scores = "failed", []
+            else:
+                one.scores.append(fmean(scores))
+                one.asked.report(one.scores[-1], round(100 * share))
+                one.state = "complete" if share == 1 else "pruned"
+        alive = [one for one in alive if one.scores]
+    keep(0)
 
 
 def run_search(
@@ -57,6 +84,7 @@ def run_search(
     record: SearchRecord,
     trials_of: Callable[[Values], list[Trial]],
     score_of: Callable[[Trial], float | None],
+    give_up: Callable[[Trial], None],
 ) -> Generator[list[Trial], None, None]:
     """Yields the trials whose scores it needs next, and fills in `record`. A candidate that fails is left out."""
     study, errors = _new_study(search, record.fold), []
@@ -74,25 +102,14 @@ def run_search(
 
     for first in range(0, search.candidates, search.generation):
         generation = [propose() for _ in range(min(search.generation, search.candidates - first))]
-        for stage in (slice(1), slice(1, None)) if search.prune else (slice(None),):
-            alive = [one for one in generation if one.state == "complete"]
-            yield [trial for one in alive for trial in one.trials[stage]]
-            for one in alive:
-                scores = [score_of(trial) for trial in one.trials[stage]]
-                if None in scores:
-                    one.state, one.scores = "failed", []
-                    continue
-                one.scores += [score for score in scores if score is not None]
-                if stage.stop == 1:
-                    one.asked.report(one.scores[0], step=0)
-                    one.state = "pruned" if one.asked.should_prune() else "complete"
+        yield from _halve(search, generation, score_of, give_up)
         for one in generation:
-            score = fmean(one.scores) if one.scores else None
+            earliest, score = (one.scores[0], one.scores[-1]) if one.scores else (None, None)
             state = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}.get(one.state, TrialState.FAIL)
             study.tell(one.asked, score if one.state == "complete" else None, state)
-            record.candidates.append(Candidate(values=one.values, score=score, state=one.state))
-    complete = [one for one in record.candidates if one.state == "complete"]
-    if complete:
-        record.pick = max(complete, key=lambda one: one.score or 0).values
+            record.candidates.append(Candidate(values=one.values, score=score, state=one.state, first_score=earliest))
+    if scored := [one for one in record.candidates if one.score is not None]:
+        # A pruned one is picked only if all that went further have failed.
+        record.pick = max(scored, key=lambda one: (one.state == "complete", one.score or 0)).values
     elif len(errors) == len(record.candidates):
         raise SkeloptError(f"No candidate of the search can be trained. The first: {errors[0]}")

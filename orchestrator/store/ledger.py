@@ -99,8 +99,14 @@ class Ledger:
         self._curves.add(trial.id)
         self.accuracies |= {scoring_id(trial.id, score.test_set): score.accuracy for score in result.scores}
         self._unflushed.append(trial.id)
+        if result.checkpoint:
+            self.checkpoints.put(trial.whole_id, result.checkpoint)
         if result.weights and not trial.fold.inner:  # last, so that a disk too full for them can still take the rows
             self.weights.offer(trial.id, result.seconds, result.weights)
+
+    def give_up(self, trial: Trial) -> None:
+        """Nothing will go on from where it stopped."""
+        self.checkpoints.remove(trial.whole_id)
 
     def record_failure(self, trial: Trial, failure: Failed) -> None:
         self.writer.add_failure(trial, failure)

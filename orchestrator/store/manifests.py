@@ -45,8 +45,9 @@ class DatasetRecord(BaseModel):
 
 class Candidate(BaseModel):
     values: Values
-    score: float | None  # the mean over the validation folds that it ran on
+    score: float | None  # the mean over the validation folds, as far as it was trained
     state: str  # complete, pruned, invalid or failed
+    first_score: float | None = None  # at the first stop, which all of its generation reach
 
 
 class SearchRecord(BaseModel):

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from orchestrator.store.ledger import Ledger
 from orchestrator.store.writer import program_id
 from orchestrator.workflows.prepare import Prepared, Request, prepare
 from search_spaces.trials.catalog import Catalog
+from search_spaces.trials.halving import rungs, stopped
 from skeletal.code import components
 from skeletal.data.folds import whole
 from skeletal.parts.settings import Settings
@@ -73,15 +75,21 @@ class Plan:
 
 
 def _search_trials(prepared: Prepared) -> list[Trial]:
-    """Stand-ins for all that the searches could train: nothing pruned, and every candidate as long as its arm."""
+    """Stand-ins for all that the searches could train, each as far as it gets, if all are as long as their arm."""
     search, catalog, trials = prepared.study.search, prepared.catalog, []
     assert search
+    reaching = Counter[float]()  # the candidates that end at each share
+    for first in range(0, search.candidates, search.generation):
+        steps = rungs(search, min(search.generation, search.candidates - first))
+        for (count, share), (further, _) in pairwise([*steps, (0, 0)]):
+            reaching[share] += count - further
     for arm in prepared.arms:
         folds = catalog.folds(arm.settings)
         inner = [
             f for k in (*range(len(folds)), None) for f in catalog.validation_folds(arm.settings, k, search.inner_folds)
         ]
-        trials += [Trial("", arm.settings, fold, 0) for fold in inner] * search.candidates
+        for share, count in reaching.items():
+            trials += [stopped(Trial("", arm.settings, fold, 0), share) for fold in inner] * count
         trials += [Trial("", arm.settings, fold, 0) for fold in folds] * arm.settings["seeds"]
     return trials
 
@@ -101,7 +109,8 @@ def measure(trials: list[Trial], catalog: Catalog, device: torch.device) -> floa
     settings, shape = trials[0].settings.but(epochs=None, steps=10**8), catalog.shape(trials[0].settings)
     windows = random_windows(MEASURED_WINDOWS, shape.frames, shape.layout, shape.classes)
     trials = [
-        replace(trial, settings=trial.settings.but(steps=trial.steps), fold=whole(windows)) for trial in trials[:500]
+        replace(trial, settings=trial.settings.but(steps=trial.steps), fold=whole(windows), stop=None)
+        for trial in trials[:500]
     ]
     tactics, threads = replace(choose(trials, windows, device), compiled=False), torch.get_num_threads()
     endless = [Trial(str(seed), settings, whole(windows), seed) for seed in range(tactics.slots)]
@@ -171,7 +180,7 @@ def plan_for(prepared: Prepared, out: str | None, gpus: int | None, price: float
     if prepared.study.search:
         missing = _search_trials(prepared)
         total = len(missing)
-        notes.append("A search picks its trials as it goes. These figures assume that none is pruned or in the store.")
+        notes.append("A search picks its trials as it goes. These figures assume that none is in the store.")
     else:
         missing, total = ledger.missing(prepared.trials), len({trial.id for trial in prepared.trials})
     backlog = Backlog(partial(step_cost, catalog))

@@ -34,7 +34,7 @@ def _rounds(prepared: Prepared, ledger: Ledger) -> Iterator[list[Trial]]:
     manifest = prepared.manifest
     with suppress(SkeloptError):  # a sweep that has run before has its picks on record
         manifest.arms = load_manifest(ledger.files, prepared.study.name, manifest.id).arms
-    for trials in NestedSearch(manifest, prepared.arms, prepared.catalog, ledger.accuracy).rounds():
+    for trials in NestedSearch(manifest, prepared.arms, prepared.catalog, ledger.accuracy, ledger.give_up).rounds():
         name_fused_trials(manifest)
         save_manifest(ledger.files, manifest)
         yield trials

@@ -54,7 +54,7 @@ class Search(Section):
     objective: str | None = None
     """The test set whose transform the validation clips get. Default: the study's first."""
     prune: bool = True
-    """Drop a candidate whose first validation fold is worse than three quarters of the completed ones."""
+    """Successive halving: the best third of a generation go on after a ninth of the steps, and again after a third."""
     seed: int = Field(0, ge=0, lt=2**31)
 
 

@@ -43,7 +43,9 @@ class Assembly:
     def audit(self) -> None:
         """Raises `Disagreement`. It overwrites what the lanes hold."""
         gentle = self.settings.but(epochs=None, steps=AUDITED_STEP + 1, lr=min(self.settings["lr"], AUDIT_RATE))
-        members = self.seat([replace(self.example, settings=gentle, seed=k) for k in range(self.tactics.slots)])
+        members = self.seat(
+            [replace(self.example, settings=gentle, seed=k, stop=None) for k in range(self.tactics.slots)]
+        )
         for _ in range(AUDITED_STEP):
             self.advance(members, 1)
         self.feed.fill(members, 1, self.data)

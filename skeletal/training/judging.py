@@ -69,7 +69,7 @@ def _under(
     protocol: Protocol, trial: Trial, weights: bytes, windows: Windows, device: torch.device, train: Train
 ) -> list[Score]:
     share = share_of(windows, trial.fold, protocol.label_share, trial.settings["split_seed"])
-    trial = replace(trial, fold=replace(trial.fold, train=share))
+    trial = replace(trial, fold=replace(trial.fold, train=share), stop=None)
     if protocol.probe == "fine-tune":
         *_, last = train(replace(trial, settings=_fine_tuning(trial.settings, protocol), start=_of_the_model(weights)))
         if isinstance(last, Failed):

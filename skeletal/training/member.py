@@ -27,12 +27,13 @@ def initial_method(trial: Trial, windows: Windows) -> Method:
 
 class Member:
     def __init__(self, trial: Trial, windows: Windows) -> None:
-        self.trial, self.steps, self.key = trial, trial.steps, trial.key
+        self.trial, self.steps, self.key = trial, trial.span, trial.key
         self.method, self.shuffler = initial_method(trial, windows), Shuffler(trial)
         self.optimizer: Optimizer = trial.settings.make("optimizer")
         self.schedule = trial.settings.make("schedule")
         self.step, self.seconds = 0, 0.0
-        self.end = self.steps  # sooner, once it is stopped early; its schedule still spans `steps`
+        self.end = trial.steps  # it may come sooner; its schedule still spans `steps`
+        self.stalled = False  # and so ended early
         points = min(CURVE_POINTS, self.steps)
         self.ends = np.arange(1, points + 1) * self.steps // points
         self.sums = np.zeros((points, MAX_TERMS))

@@ -44,7 +44,7 @@ class BetweenEpochs(Pause):
     writes = True
 
     def __init__(self, trial: Trial, epochs: float) -> None:
-        self.steps = np.unique(np.arange(0, trial.steps, max(epochs * trial.steps_per_epoch, 1)).astype(np.int64))
+        self.steps = np.unique(np.arange(0, trial.span, max(epochs * trial.steps_per_epoch, 1)).astype(np.int64))
 
     def work(self, member: Member, windows: Windows, device: torch.device) -> None:
         side = training_side(member.method, member.trial, windows, device)
@@ -55,8 +55,8 @@ class Validation(Pause):
     """Scores the validation clips. With `patience` it keeps the best weights, and ends a training that has stalled."""
 
     def __init__(self, trial: Trial) -> None:
-        count = min(max(round(trial.steps / trial.steps_per_epoch), FEWEST_CHECKS), MOST_CHECKS, trial.steps)
-        self.steps = np.arange(1, count + 1) * trial.steps // count
+        count = min(max(round(trial.span / trial.steps_per_epoch), FEWEST_CHECKS), MOST_CHECKS, trial.span)
+        self.steps = np.arange(1, count + 1) * trial.span // count
         self.accuracies, self.losses = list[float](), list[float]()
         self.best_weights: np.ndarray | None = None
 
@@ -82,7 +82,7 @@ class Validation(Pause):
             if self.best_step == member.step:
                 self.best_weights = np.frombuffer(to_bytes(method), np.uint8)
             elif member.step - self.best_step >= math.floor(patience * trial.steps_per_epoch):
-                member.end = member.step
+                member.end, member.stalled = member.step, True
 
     def curve(self) -> Curve:
         terms = {"accuracy": np.array(self.accuracies, np.float32), "loss": np.array(self.losses, np.float32)}

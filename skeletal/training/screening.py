@@ -171,7 +171,7 @@ def screen(trial: Trial, data: Resident) -> Verdict:
     long_enough = trial.settings.but(epochs=None, steps=max(trial.steps, STEPS))
     shared, generators = _shared_state(trial), Generators(0, data.device)
     with torch.enable_grad():
-        why = next(_obstacles(replace(trial, settings=long_enough), data, generators), None)
+        why = next(_obstacles(replace(trial, settings=long_enough, stop=None), data, generators), None)
     if _shared_state(trial) != shared:
         return Verdict(Way.PLAIN, why or "changes a variable of its module or class", shares_state=True)
     if why:

@@ -21,7 +21,7 @@ class Slot:
         self.lane, self.place = program.lanes[number // program.width], number % program.width
         self.lane.load(self.place, member)
         saved = plain_data.unpack(safetensors.torch.load(checkpoint), program.device) if checkpoint else {}
-        if saved.get("plain") == program.tactics.plain:
+        if saved.get("plain") == program.tactics.plain and saved["step"] < member.end:
             self.lane.resume(self.place, member, saved)
             member.step, member.seconds, member.sums = saved["step"], saved["seconds"], saved["sums"]
             for pause, notes in zip(self.pauses, saved.get("pauses", ()), strict=True):
@@ -54,6 +54,7 @@ class Slot:
     def finish(self) -> Finished | Failed:
         member, program, tactics = self.member, self.program, self.program.tactics
         validation = next((pause for pause in self.pauses if isinstance(pause, Validation)), None)
+        saved = next(self.checkpoint(), None) if member.trial.stop and not member.stalled else None
         self.lane.unload(self.place, member)
         try:
             kept_step = validation.go_back(member.method, program.device) if validation else None
@@ -67,6 +68,7 @@ class Slot:
             seconds=member.seconds,
             curve=member.curve(self.lane.terms),
             tactics=program.describe(),
-            validation=validation.curve() if validation else None,
+            validation=validation.curve() if validation and validation.losses else None,
             kept_step=kept_step,
+            checkpoint=saved.content if saved else None,
         )

@@ -29,6 +29,13 @@ class Pretrained(NamedTuple):
     leaks: bool = False  # whether they were trained on some of the trial's test clips
 
 
+class Stop(NamedTuple):
+    """Where a trial ends that is only the first part of another."""
+
+    step: int
+    whole_id: str
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Trial:
     """One arm on one fold with one seed."""
@@ -40,10 +47,21 @@ class Trial:
     test_sets: tuple[str, ...] = ()
     validation: Ints | None = None  # windows that were cut from the fold's training side
     start: Pretrained | None = field(default=None, repr=False)
+    stop: Stop | None = None
+
+    @property
+    def span(self) -> int:
+        """The steps that its schedule and pauses are laid out over."""
+        return steps_for(self.settings, self.fold)
 
     @property
     def steps(self) -> int:
-        return steps_for(self.settings, self.fold)
+        return self.stop.step if self.stop else self.span
+
+    @property
+    def whole_id(self) -> str:
+        """Its checkpoint's name. All parts of one training share it, so each goes on from the last."""
+        return self.stop.whole_id if self.stop else self.id
 
     @property
     def steps_per_epoch(self) -> float:
@@ -75,6 +93,7 @@ class Finished:
     tactics: str = ""  # how it ran, such as "packed compiled kernels"
     validation: Curve | None = None
     kept_step: int | None = None  # under `patience`, the step whose weights were scored
+    checkpoint: bytes | None = field(default=None, repr=False)  # at a `Stop`, for the rest of the training
 
 
 class Failed(NamedTuple):

@@ -1,11 +1,17 @@
 import math
+import shutil
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from search_spaces.resolving import resolve
 from search_spaces.trials.catalog import Catalog
+from skeletal.training.runner import Runner
+from skeletal.training.trial import Advanced
+from skeletal.transforms.windows import CPU
 from tests.orchestrator.helpers import invented, run_study, skelopt, stored
+from tests.orchestrator.inventing import failing
 
 SEARCH = """
 settings: {dataset: synthetic, model: conv1d, model.width: 8, folds: 3, steps: 25, precision: fp32}
@@ -79,3 +85,55 @@ def test_the_command_searches_through_ray_as_this_process_does(tmp_path):
     assert {"search-history.pdf", "search-importances.png", "tuned.yaml"} < {
         p.name for p in (tmp_path / page).parent.iterdir()
     }
+
+
+HALVING = {"search.candidates": 9, "search.generation": 9, "search.sampler": "random", "steps": 27, "folds": 2}
+
+
+def counting(taken):
+    """Real training, which notes the steps that it takes."""
+    runner = Runner(CPU)
+
+    def run(job, windows):
+        for event in runner.run(job, windows):
+            taken.append(event.steps * len(event.trial_ids) if isinstance(event, Advanced) else 0)
+            yield event
+
+    return run
+
+
+@pytest.mark.parametrize("more", [{}, {"validation": 0.3, "patience": 1, "batch_size": 8}], ids=["whole", "patience"])
+def test_survivors_go_on_from_their_weights_to_the_result_of_an_unpruned_search(tmp_path, more):
+    (other := tmp_path / "other").mkdir()
+    halved = run_study(tmp_path, SEARCH, counting(taken := []), overrides=HALVING | more)
+    unpruned = run_study(other, SEARCH, overrides=HALVING | more | {"search.prune": False})
+    for ours, theirs in zip(candidates(halved), candidates(unpruned), strict=True):
+        (survivor,) = (one for one in ours if one[2] == "complete")
+        assert survivor in theirs
+    most = 3 * 2 * (9 * 3 + 3 * 6 + 1 * 18) + 2 * 27  # searches x inner folds x stops, and the picks
+    assert sum(taken) <= most if more else sum(taken) == most
+    assert not list((tmp_path / "out").glob("checkpoints/*"))
+
+
+def test_halving_replays_from_the_store_when_its_checkpoints_are_gone(tmp_path):
+    (other := tmp_path / "other").mkdir()
+    train = Runner(CPU).run
+
+    def until_the_second_stop(job, windows):
+        if job.trials[0].steps > 3:
+            raise KeyboardInterrupt
+        return train(job, windows)
+
+    with pytest.raises(KeyboardInterrupt):
+        run_study(tmp_path, SEARCH, until_the_second_stop, overrides=HALVING)
+    assert len(list((tmp_path / "out").glob("checkpoints/*"))) == 3 * 2 * 3  # only the survivors'
+    shutil.rmtree(tmp_path / "out" / "checkpoints")
+    resumed = run_study(tmp_path, SEARCH, overrides=HALVING)
+    assert resumed.tally.reused == 3 * 2 * 9
+    assert candidates(resumed) == candidates(run_study(other, SEARCH, overrides=HALVING))
+
+
+def test_a_pruned_candidate_is_picked_when_the_survivor_fails(tmp_path):
+    late = failing(PEAKED, lambda trial: trial.fold.inner and not trial.stop)
+    results = run_study(tmp_path, SEARCH, late, overrides=HALVING)
+    assert all(search.pick for search in results.arms[0].record.searches)

@@ -26,7 +26,7 @@ def history(scene: Scene) -> Drawn:
                 axes.step(x, best, where="post", color=colour(0), label="best so far, all data")
                 axes.plot(x[complete], scores[complete], "o", color=colour(0), label="candidate")
                 if np.isfinite(scores[~complete]).any():
-                    axes.plot(x[~complete], scores[~complete], "x", color=colour(1), label="pruned")
+                    axes.plot(x[~complete], scores[~complete], "x", color=colour(1), label="pruned, at its stop")
             else:
                 name = None if search.fold else "best so far, outer folds"
                 axes.step(x, best, where="post", color="#aaaaaa", lw=0.8, label=name)
@@ -56,7 +56,7 @@ def importances(scene: Scene) -> Drawn:
     for axes, arm in zip(every, arms, strict=True):
         pooled = optuna.create_study(direction="maximize")
         for record in arm.record.searches:
-            scored = [(one.values, one.score) for one in record.candidates if one.score is not None]
+            scored = [(one.values, one.first_score or one.score) for one in record.candidates if one.score is not None]
             centre = np.mean([score for _, score in scored] or 0)
             for values, score in scored:
                 pooled.add_trial(optuna.trial.create_trial(params=values, distributions=space, value=score - centre))
@@ -64,5 +64,5 @@ def importances(scene: Scene) -> Drawn:
             found = optuna.importance.get_param_importances(pooled) if len(pooled.trials) > 1 else {}
         axes.barh(list(found)[::-1], list(found.values())[::-1], color=colour(0))
         axes.set(title=wrap(scene.name(arm)), xlabel="Importance (sums to 1)")
-    caption = "Optuna's importances over all searches' candidates, each score taken from its search's mean."
+    caption = "Optuna's importances over all searches' candidates, each first score taken from its search's mean."
     yield "", scene.titled(figure, f"Which settings mattered{scene.on}", caption)
