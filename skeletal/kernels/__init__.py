@@ -14,6 +14,7 @@ from torch import Tensor
 
 MAX_FRAMES = 128  # one attention program holds all of a window's keys
 MAX_UNITS = 128  # one LSTM program multiplies by all recurrent weights
+MOST_THREADS = 2  # with more, PyTorch's own operators outrun a kernel on one core
 
 _override: ContextVar[bool | None] = ContextVar("kernels", default=None)
 _used: ContextVar[set[str] | None] = ContextVar("kernels used", default=None)
@@ -60,11 +61,11 @@ def has_triton(device: torch.device) -> bool:
 
 
 @cache
-def _cpu_lstm_loads() -> bool:
-    if not cpu_has_bf16():
+def has_numba() -> bool:
+    if torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
         return False
     try:
-        importlib.import_module("skeletal.kernels.cpu_lstm")
+        importlib.import_module("skeletal.kernels.cpu_math")
     except (ImportError, RuntimeError):  # Numba is absent, refuses this NumPy, or has no folder for its cache
         return False
     return True
@@ -95,11 +96,25 @@ def has_lstm(x: Tensor, units: int) -> bool:
     return _taken("lstm", units <= MAX_UNITS and _usable(x))
 
 
-def fits_cpu_lstm(batch: int, units: int) -> bool:
+def _cpu_kernels_pay(bf16: bool) -> bool:
+    """They run on one core. The bf16 product is AVX-512's."""
+    return (cpu_has_bf16() if bf16 else torch.get_num_threads() <= MOST_THREADS) and has_numba()
+
+
+def _usable_on_cpu(x: Tensor, *dtypes: torch.dtype) -> bool:
+    wanted = _used.get() is not None if (override := _override.get()) is None else override  # in a step, not a scoring
+    return x.is_cpu and compute_dtype(x) in dtypes and wanted and torch.func.debug_unwrap(x) is x  # not vmapped
+
+
+def fits_cpu_lstm(batch: int, units: int, bf16: bool) -> bool:
     """PyTorch's own layer is as fast on more units, and on too few windows to fill half a register."""
-    return batch > 8 and units <= MAX_UNITS and _cpu_lstm_loads()
+    return batch > 8 and units <= MAX_UNITS and _cpu_kernels_pay(bf16)
 
 
 def has_cpu_lstm(x: Tensor, units: int) -> bool:
-    allowed = x.is_cpu and compute_dtype(x) == torch.bfloat16 and _override.get() is not False
-    return _taken("lstm", allowed and fits_cpu_lstm(len(x), units))
+    usable = _usable_on_cpu(x, torch.bfloat16, torch.float32)
+    return _taken("lstm", usable and fits_cpu_lstm(len(x), units, compute_dtype(x) == torch.bfloat16))
+
+
+def has_cpu_attention(x: Tensor, head_width: int) -> bool:
+    return _taken("attention", _usable_on_cpu(x, torch.float32) and head_width % 16 == 0 and _cpu_kernels_pay(False))

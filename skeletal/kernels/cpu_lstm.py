@@ -1,4 +1,4 @@
-"""An LSTM layer in bf16 on one CPU core. A register's lanes are sixteen windows, so no number of units is padded.
+"""An LSTM layer on one CPU core. A register's lanes are sixteen windows, so no number of units is padded.
 
 Tensors are (rows, groups, frames + 1, 16). `seen` holds what each frame's product reads: the last state, the inputs,
 and a one for the bias. The gradient of all weights is then a single matrix product.
@@ -8,31 +8,37 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
+from numba import types
+from numba.extending import overload
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 from torch.nn import functional
 
-from skeletal.kernels.lanes import TILE, WIDTH, clamp, dot, load, pair, store, zeros
-
-_kernel = njit(cache=True, nogil=True)
-
-
-@_kernel
-def _tanh(x: Any) -> Any:
-    """Lambert's continued fraction, which is within 1e-4 and reaches 1 at the clamp."""
-    x = clamp(x, 4.97)
-    y = x * x
-    return x * (135135 + y * (17325 + y * (378 + y))) / (135135 + y * (62370 + y * (3150 + y * 28)))
+from skeletal.kernels import compute_dtype
+from skeletal.kernels.cpu_math import LOG2_E, buffer, exp2, kernel, multiply
+from skeletal.kernels.lanes import TILE, WIDTH, dot, load, pair, store, zeros
+from skeletal.kernels.operators import arrays, cpu_operator
 
 
-@_kernel
+@kernel
 def _sigmoid(x: Any) -> Any:
-    return 0.5 + 0.5 * _tanh(0.5 * x)
+    return 1 / (1 + exp2(-LOG2_E * x))
 
 
-@_kernel
-def _product(tiles: Any, source: Any, group: int, t: int, pairs: Any, out: Any) -> None:
-    """`out` becomes the weights times one group's frame of `source`."""
+@kernel
+def _tanh(x: Any) -> Any:
+    return 2 * _sigmoid(2 * x) - 1
+
+
+@kernel
+def _product_in_fp32(weights: Any, source: Any, group: int, t: int, frame: Any, out: Any) -> None:
+    for k in range(len(frame)):
+        store(frame, (k,), load(source, (k, group, t)))
+    multiply(weights, frame, out)
+
+
+@kernel
+def _product_in_bf16(tiles: Any, source: Any, group: int, t: int, pairs: Any, out: Any) -> None:
     for k in range(len(pairs)):
         store(pairs, (k,), pair(load(source, (2 * k, group, t)), load(source, (2 * k + 1, group, t))))
     for tile in range(len(tiles)):
@@ -43,27 +49,40 @@ def _product(tiles: Any, source: Any, group: int, t: int, pairs: Any, out: Any) 
             store(out, (tile * TILE + row,), sums[row])
 
 
-@_kernel
-def _buffer(rows: int) -> Any:
-    """Zeros (rows, 16), each row on a cache line of its own."""
-    flat = np.zeros((rows + 1) * WIDTH, np.float32)
-    start = -np.int64(flat.ctypes.data // 4) % WIDTH
-    return flat[start : start + rows * WIDTH].reshape(rows, WIDTH)
+@kernel
+def _prepare_fp32(weights: Any) -> Any:
+    return np.ascontiguousarray(weights), buffer(weights.shape[1], WIDTH), buffer(len(weights), WIDTH)
 
 
-@_kernel
-def _prepare(weights: Any) -> Any:
-    """Weights (rows, 2 x pairs) in the order that `_product` reads them, and its two buffers."""
+@kernel
+def _prepare_bf16(weights: Any) -> Any:
     count, pairs = -(-len(weights) // TILE), weights.shape[1] // 2
     tiles = np.zeros((count, pairs, TILE, 2), np.int16)
     for row in range(len(weights)):
         ours = tiles[row // TILE, :, row % TILE]
         for k in range(pairs):
             ours[k, 0], ours[k, 1] = weights[row, 2 * k], weights[row, 2 * k + 1]
-    return tiles, _buffer(pairs), _buffer(count * TILE)
+    return tiles, buffer(pairs, WIDTH), buffer(count * TILE, WIDTH)
 
 
-@_kernel
+def _by_precision(in_fp32: Any, in_bf16: Any) -> Any:
+    """For kernels to call: the one that suits its first argument."""
+
+    def choose(*arguments: Any) -> Any:
+        chosen = in_fp32 if arguments[0].dtype == types.float32 else in_bf16
+        return lambda *arguments: chosen(*arguments)
+
+    overload(choose, strict=False)(choose)
+    return choose
+
+
+# Weights in the order that `_product` reads them, and its two buffers.
+_prepare = _by_precision(_prepare_fp32, _prepare_bf16)
+# The last buffer becomes the weights times one group's frame of `source`.
+_product = _by_precision(_product_in_fp32, _product_in_bf16)
+
+
+@kernel
 def _forward(weights: Any, seen: Any, gates: Any, cells: Any) -> None:
     groups, frames, units = gates.shape[:3]
     tiles, pairs, z = _prepare(weights)
@@ -81,12 +100,12 @@ def _forward(weights: Any, seen: Any, gates: Any, cells: Any) -> None:
                     store(gates, (group, t, unit, number), gate)
 
 
-@_kernel
+@kernel
 def _backward(transposed: Any, gates: Any, cells: Any, dh: Any, dz: Any, dx: Any) -> None:
     groups, frames, units = gates.shape[:3]
     tiles, pairs, dseen = _prepare(transposed)
     for group in range(groups):
-        dcells, dseen[:] = _buffer(units), 0
+        dcells, dseen[:] = buffer(units, WIDTH), 0
         for t in range(frames - 1, -1, -1):
             for unit in range(units):
                 i, f = load(gates, (group, t, unit, 0)), load(gates, (group, t, unit, 1))
@@ -104,10 +123,6 @@ def _backward(transposed: Any, gates: Any, cells: Any, dh: Any, dz: Any, dx: Any
                 store(dx, (row, group, t), load(dseen, (units + row,)))
 
 
-def _arrays(*tensors: Tensor) -> list[Any]:
-    return [(t.view(torch.int16) if t.dtype == torch.bfloat16 else t).numpy() for t in tensors]
-
-
 def _allocate(x: Tensor, weights: Tensor) -> list[Tensor]:
     (_, groups, frames, _), units = x.shape, len(weights) // 4
     seen, gates = x.new_empty(weights.shape[1], groups, frames + 1, WIDTH), x.new_empty(groups, frames, units, 4, WIDTH)
@@ -119,26 +134,22 @@ def _allocate_gradients(dh: Tensor, weights: Tensor, gates: Tensor, cells: Tenso
     return [dh.new_empty(4 * units, groups, frames + 1, WIDTH), dh.new_empty(inputs, groups, frames, WIDTH)]
 
 
-@torch.library.custom_op("skelopt::cpu_lstm", mutates_args=())
+@cpu_operator("cpu_lstm", _allocate)
 def _scan(x: Tensor, weights: Tensor) -> list[Tensor]:
     results, units = _allocate(x, weights), len(weights) // 4
     results[0].zero_()[units : units + len(x), :, :-1] = x
     results[0][units + len(x)] = 1
-    _forward(*_arrays(weights.contiguous(), *results))
+    _forward(*arrays(weights.contiguous(), *results))
     return results
 
 
-@torch.library.custom_op("skelopt::cpu_lstm_backward", mutates_args=())
+@cpu_operator("cpu_lstm_backward", _allocate_gradients)
 def _scan_backward(dh: Tensor, weights: Tensor, gates: Tensor, cells: Tensor, inputs: int) -> list[Tensor]:
     """The gradients of the gates' sums, and of the first `inputs` inputs."""
     dz, dx = _allocate_gradients(dh, weights, gates, cells, inputs)
     dz[:, :, -1] = 0
-    _backward(*_arrays(weights.T[: len(dh) + inputs], gates, cells, dh.contiguous(), dz, dx))
+    _backward(*arrays(weights.T[: len(dh) + inputs], gates, cells, dh.contiguous(), dz, dx))
     return [dz, dx]
-
-
-_scan.register_fake(_allocate)
-_scan_backward.register_fake(_allocate_gradients)
 
 
 class _Layer(torch.autograd.Function):
@@ -150,6 +161,7 @@ class _Layer(torch.autograd.Function):
         return seen[: len(weights) // 4, :, 1:]
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, dh: Tensor) -> tuple[Tensor | None, Tensor]:
         seen, *others = ctx.saved_tensors
         dz, dx = _scan_backward(dh, *others, ctx.inputs)
@@ -163,7 +175,8 @@ def _padded(tensor: Tensor, dimension: int, multiple: int) -> Tensor:
 
 def layer(x: Tensor, inputs: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
     """(batch, frames, inputs) as the states (batch, frames, units). The weights are as `nn.LSTM` holds them."""
-    weights = _padded(torch.cat([recurrent, inputs, bias[:, None]], 1).bfloat16(), 1, 2)
-    grouped = _padded(x.bfloat16(), 0, WIDTH).unflatten(0, (-1, WIDTH)).permute(3, 0, 2, 1)
+    dtype = compute_dtype(x)
+    weights = _padded(torch.cat([recurrent, inputs, bias[:, None]], 1).to(dtype), 1, 2)
+    grouped = _padded(x.to(dtype), 0, WIDTH).unflatten(0, (-1, WIDTH)).permute(3, 0, 2, 1)
     states = _Layer.apply(grouped, weights).permute(1, 3, 2, 0).flatten(0, 1)
     return states[: len(x)] if len(x) % WIDTH else states  # a slice's gradient would undo the layout

@@ -1,4 +1,4 @@
-"""A Numba type for sixteen floats in one AVX-512 register, with the processor's bf16 dot product.
+"""A Numba type for sixteen floats, in one AVX-512 register or two of AVX2, and AVX-512's bf16 dot product.
 
 Numba has neither of its own. Here bf16 arrays are int16, and `load(array, (i, j))` starts at `array[i, j]`.
 Each intrinsic returns its signature and the code that emits it.
@@ -60,6 +60,21 @@ def load(_: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def repeat(_: Any, array: Any, index: Any) -> Any:
+    """One float of `array`, in every lane."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return _repeated(builder, builder.load(_address(context, builder, array, *values, ir.FloatType())))
+
+    return LANES(array, types.UniTuple(types.intp, len(index))), emit
+
+
+@intrinsic
+def full(_: Any, value: Any) -> Any:
+    return LANES(value), lambda context, builder, _, values: _as_lanes(context, builder, value, values[0])
+
+
+@intrinsic
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, values: Any) -> None:
         stored = values[2]
@@ -114,6 +129,22 @@ def clamp(_: Any, value: Any, limit: Any) -> Any:
         return builder.select(builder.fcmp_ordered("<", x, low), low, x)
 
     return LANES(LANES, limit), emit
+
+
+@intrinsic
+def larger(_: Any, a: Any, b: Any) -> Any:
+    return LANES(LANES, LANES), lambda _, builder, __, pair: builder.select(builder.fcmp_ordered(">", *pair), *pair)
+
+
+@intrinsic
+def power_of_two(_: Any, rounded: Any) -> Any:
+    """Of the integer that lies in each float's last bits."""
+
+    def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        biased = builder.add(builder.bitcast(values[0], WORDS), WORDS(127))
+        return builder.bitcast(builder.shl(biased, WORDS(23)), FLOATS)
+
+    return LANES(LANES), emit
 
 
 def _define(operation: Any, instruction: str) -> None:

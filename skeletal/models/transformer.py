@@ -52,6 +52,10 @@ class Block(nn.Module):
             from skeletal.kernels.attention import attention
 
             return attention(qkv, self.heads)
+        if kernels.has_cpu_attention(qkv, qkv.shape[2] // 3 // self.heads):
+            from skeletal.kernels import cpu_attention
+
+            return cpu_attention.attention(qkv, self.heads)
         queries, keys, values = self._split(qkv)
         return (self._weights(queries, keys) @ values).transpose(1, 2).flatten(2)
 

@@ -1,6 +1,7 @@
 """The step as one compiled graph."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 from torch.fx import GraphModule
 from torch.utils import _pytree as pytree
 
+from skeletal.kernels import cpu_swaps
 from skeletal.training.barrier import add_missing_barrier
 from skeletal.training.step import Operands
 
@@ -21,7 +23,8 @@ def traced(step: Callable[[Operands], None], example: Operands) -> GraphModule:
     def flat_step(*flat: Tensor) -> None:
         step(pytree.tree_unflatten(flat, structure))
 
-    graph = make_fx(flat_step, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
+    swaps = {} if example.cursor.is_cuda else cpu_swaps.swaps()
+    graph = make_fx(flat_step, swaps, tracing_mode="fake", _allow_non_fake_inputs=True)(*tensors)
     graph.graph.eliminate_dead_code()
     graph.recompile()
     return graph
@@ -34,7 +37,7 @@ def compiled(step: Callable[[Operands], None], example: Operands) -> Callable[[O
     program = torch.compile(traced(step, example).forward, dynamic=False, fullgraph=True, options=COMPILER_OPTIONS)
 
     def run(operands: Operands) -> None:
-        with torch.no_grad():
+        with torch.no_grad(), nullcontext() if example.cursor.is_cuda else cpu_swaps.on_one_thread():
             program(*pytree.tree_leaves(operands))
 
     return run
@@ -45,5 +48,6 @@ COMPILER_OPTIONS: dict[str, Any] = {
     "size_asserts": False,  # every shape is fixed, and on a CPU these checks are a tenth of a small step
     "alignment_asserts": False,
     "cpp.vec_isa_ok": True,  # trust the processor's flags, and save a trial compilation for each
+    "cpp.enable_floating_point_contract_flag": "fast",  # fused multiply-adds, which only round less
     "triton.mix_order_reduction": False,  # it can drop a gradient that goes into a `cat`: pytorch/pytorch#193061
 }

@@ -2,46 +2,39 @@
 
 import importlib.util
 import platform
-import re
 from collections.abc import Iterator
-from contextlib import suppress
-from pathlib import Path
 
 import torch
 
 from skeletal import kernels
+from skeletal.kernels.cpu_swaps import cpu_fact
 from skeletal.training import memory, toolchain
 from skeletal.training.program import Program
 from skeletal.training.tactics import Tactics, uses_bf16
 
 
-def _processor() -> str:
-    with suppress(OSError):
-        if named := re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.M):
-            return named[1]
-    return platform.processor() or platform.machine()
-
-
 def describe(device: torch.device) -> str:
     build = f"PyTorch {torch.__version__}"
     if device.type != "cuda":
-        return f"{_processor()}, {torch.backends.cpu.get_cpu_capability()}, {build}"
+        name = cpu_fact("model name") or platform.processor() or platform.machine()
+        return f"{name}, {torch.backends.cpu.get_cpu_capability()}, {build}"
     own = torch.cuda.get_device_properties(device)
     size = f"{memory.free_bytes(device) / 2**30:.0f} of {own.total_memory / 2**30:.0f} GB free"
     return f"{own.name}, capability {own.major}.{own.minor}, {size}, {build}"
 
 
 def _of_cpu() -> Iterator[str]:
+    if not kernels.has_numba():
+        yield "LSTMs and attention run without their kernels, which need Numba and a processor with AVX2."
     if kernels.cpu_has_bf16():
-        if not kernels.fits_cpu_lstm(16, 1):
-            yield "LSTMs run without their kernel, since Numba is not installed or does not load."
-    elif torch.cpu._is_avx512_bf16_supported():
+        return
+    if torch.cpu._is_avx512_bf16_supported():
         yield (
-            "Trials run in fp32, and LSTMs without their kernel: the processor has AVX-512 bf16, but PyTorch is kept "
-            "from it. Unset ATEN_CPU_CAPABILITY and ONEDNN_MAX_CPU_ISA."
+            "Trials run in fp32: the processor has AVX-512 bf16, but PyTorch is kept from it. "
+            "Unset ATEN_CPU_CAPABILITY and ONEDNN_MAX_CPU_ISA."
         )
     else:
-        yield "Trials run in fp32, and LSTMs without their kernel, since the processor lacks AVX-512 bf16."
+        yield "Trials run in fp32, since the processor lacks AVX-512 bf16."
 
 
 def _of_gpu(device: torch.device) -> Iterator[str]:
