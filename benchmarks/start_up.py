@@ -27,8 +27,8 @@ def main() -> None:
             environment = {name: value for name, value in environment.items() if name != "SKELOPT_DATA"}
             for number, (what, options) in enumerate(SWEEPS.items()):
                 sweep = "sweep", "ratio-study", "--out", f"{temporary}/{number}", *options
-                command = [sys.executable, "-P", "-m", "orchestrator", *sweep]
-                usage = watch(command, environment | {"PYTHONPATH": str(checkout.resolve())})
+                command = [sys.executable, "-m", "orchestrator", *sweep]
+                usage = watch(command, environment | {"PYTHONPATH": str(checkout.resolve())}, checkout)
                 print(f"{checkout}, {what}: {usage.wall:.1f} s; {usage}", flush=True)
 
 

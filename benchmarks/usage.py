@@ -4,6 +4,7 @@ import subprocess
 import time
 from collections import Counter
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -37,8 +38,8 @@ class Usage(NamedTuple):
         return "the cores' time: " + ", ".join(f"{role} {seconds / whole:.1%}" for role, seconds in shares)
 
 
-def watch(command: list[str], environment: dict[str, str]) -> Usage:
-    started, driver = time.perf_counter(), psutil.Popen(command, env=environment, stdout=subprocess.DEVNULL)
+def watch(command: list[str], environment: dict[str, str], folder: Path | None = None) -> Usage:
+    started, driver = time.perf_counter(), psutil.Popen(command, env=environment, cwd=folder, stdout=subprocess.DEVNULL)
     latest: dict[int, tuple[str, float]] = {}
     peak = 0
     while driver.poll() is None:

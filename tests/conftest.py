@@ -14,6 +14,7 @@ settings.load_profile("seeded")
 REAL_DATA = os.environ.get("SKELOPT_DATA")
 for name in ("SKELOPT_DATA", "SKELOPT_OUT", "MLFLOW_TRACKING_URI", "RAY_ADDRESS"):
     os.environ.pop(name, None)
+os.environ["SKELOPT_ALWAYS_RAY"] = "1"  # most sweeps here are too small for it
 
 
 @pytest.fixture(scope="session", autouse=True)

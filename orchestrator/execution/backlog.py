@@ -4,15 +4,18 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from search_spaces.trials.catalog import Catalog
+from skeletal.training.tactics import CPU_PACKED_WORK, CPU_SLOTS
 from skeletal.training.trial import Trial
 
 # In units of `skeletal.training.tactics.step_work`.
 CPU_STEP_OVERHEAD = 2e7
 SMALLEST_CPU_PACK = 2e10  # about a second, so that scheduling stays a small share
 LARGEST_CPU_PACK = 5e12
+FEW_STEPS = 25_000  # for a core: too few to compile for, so small models are packed there
 LARGEST_GPU_PACK = 4e15  # about ten minutes of an H100
 FULL_GPU_PACK = 40  # trials
 MAX_PACK_TRIALS = 2000
@@ -55,6 +58,7 @@ class _Line:
     work: float  # of one step
     steps: int
     whole: bool = False
+    taken: int = 0  # steps that have been cut off
 
     @property
     def cost(self) -> float:
@@ -119,7 +123,8 @@ class Backlog:
             taken = self._for_gpu(line, room or self.cost / idle, max(len(self) - idle + 1, 1))
         else:
             taken = self._for_cpu(line, self.cost, capacity)
-        line.steps -= sum(trial.steps for trial in taken)
+        steps = sum(trial.steps for trial in taken)
+        line.steps, line.taken = line.steps - steps, line.taken + steps
         if not line.trials:
             del self.lines[key]
         return Cut(taken, line.steps // capacity.workers)
@@ -128,6 +133,10 @@ class Backlog:
     def _for_cpu(line: _Line, total: float, capacity: Capacity) -> list[Trial]:
         """Packs shrink as the backlog does, so that all cores end together."""
         budget = min(max(total / (4 * capacity.workers), SMALLEST_CPU_PACK), total / capacity.workers, LARGEST_CPU_PACK)
+        small = line.work < CPU_PACKED_WORK + CPU_STEP_OVERHEAD and not line.trials[0].settings.code
+        if small and line.steps + line.taken < FEW_STEPS * capacity.workers:
+            full = sum(trial.steps for trial in islice(line.trials, CPU_SLOTS)) * line.work
+            budget = max(budget, min(full + 1, OVERFILL * total / capacity.workers))
         taken = [line.trials.popleft()]
         budget -= taken[0].steps * line.work
         while (

@@ -22,9 +22,9 @@ profiles:
         - {model: isc, model.width: 8, model.layers: 1, model.queue: 64, model.partner_width: 4, model.partner_layers: 2}
         - {model: aimclr, model.width: 1, model.layers: 2, model.kernel: 3, model.queue: 64}
         - {model: skelter, model.width: 16, model.heads: 1, model.layers: 1}
-  # P&C as in its authors' log on N-UCLA, whose last entry is at step 3,200.
+  # P&C as in its authors' log on N-UCLA, whose last entry is at step 3,200. The median clip has 31 frames.
   pc-ucla:
-    settings: {normalization: box, condition: aligned, sampling: resize, window: 50, steps: 3200}
+    settings: {normalization: box, condition: aligned, sampling: resize, window: 32, steps: 3200}
     grid: {dataset: [n-ucla], model: [pc]}
   # For a thousand clips on a CPU. In so few steps, Adam and a momentum of 0.99 stand in for the papers' SGD and 0.999.
   small:

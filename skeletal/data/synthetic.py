@@ -35,23 +35,23 @@ ACTIONS = {
 
 
 def _turn(angles: Array) -> Array:
-    """(frames, 3) pitch, roll and yaw as (frames, 3, 3) rotation matrices."""
+    """(..., 3) pitch, roll and yaw as (..., 3, 3) rotation matrices."""
     total = np.eye(3)
     for axis in (PITCH, ROLL, YAW):
-        cross, angle = np.cross(np.eye(3), np.eye(3)[axis]), angles[:, axis, None, None]
+        cross, angle = np.cross(np.eye(3), np.eye(3)[axis]), angles[..., axis, None, None]
         total = (np.eye(3) + np.sin(angle) * cross + (1 - np.cos(angle)) * cross @ cross) @ total
     return total
 
 
 def _pose(angles: Array, build: Array) -> Array:
     """Joint angles (frames, joints, 3) and bone scales (joints,) as positions (frames, joints, 3)."""
-    positions = np.zeros_like(angles)
-    orientation = {0: _turn(angles[:, 0])}
+    positions, turns = np.zeros_like(angles), _turn(angles)
+    orientation = {0: turns[:, 0]}
     for parent, child in KINECT20.bones:
         side, _, part = KINECT20.joints[child].rpartition("_")
         offset = np.array(REST[part]) * (-1 if side == "left" else 1, 1, 1) * build[child]
         positions[:, child] = positions[:, parent] + orientation[parent] @ offset
-        orientation[child] = orientation[parent] @ _turn(angles[:, child])
+        orientation[child] = orientation[parent] @ turns[:, child]
     return positions
 
 

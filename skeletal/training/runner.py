@@ -73,8 +73,12 @@ class Runner:
         return Finished(trial.id, scores, any(one.undefined for one in scores), device_name(device), "fp32", 0)
 
     def _pack(self, job: Job, windows: Windows, tactics: Tactics) -> Pack:
-        shape = (job.data_key, job.trials[0].settings.program, tactics.slots)
-        key = (*shape, tactics.compiled or (*shape, True) in self.packs)
+        program = job.data_key, job.trials[0].settings.program
+        # One that is compiled already costs nothing more. On a CPU it has one slot, and outruns any other.
+        compiled = (
+            Tactics(compiled=True, bf16=tactics.bf16) if self.device.type == "cpu" else replace(tactics, compiled=True)
+        )
+        key = (*program, compiled if (*program, compiled) in self.packs else tactics)
         while (
             key not in self.packs
             and self.packs

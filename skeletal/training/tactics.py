@@ -24,7 +24,8 @@ GPU_STEP_OVERHEAD = 2e9  # what a step costs however few its members
 GPU_FULL_WORK = 32 * GPU_STEP_OVERHEAD  # more members would save under 3%
 GPU_STREAMED_WORK = 5 * GPU_FULL_WORK  # unpacked models use the chip less well, so more fit beside each other
 GPU_WORK_TO_COMPILE = 3e13
-CPU_STEPS_TO_COMPILE = 10_000  # compiling saves 1 to 3 ms a step there, whatever the model
+CPU_SLOTS, CPU_PACKED_WORK = 6, 6e7  # a larger model's pack would leave the cache
+CPU_WORK_FOR_KERNELS = 2e10  # loading Numba and the audit take a second, and ten on a machine's first use
 
 
 @dataclass(frozen=True)
@@ -111,19 +112,34 @@ def makespan(lengths: Sequence[int], slots: int) -> int:
     return max(ends)
 
 
-def best_slots(lengths: Sequence[int], work: int, most: int) -> int:
+def best_slots(lengths: Sequence[int], work: float, most: int, overhead: float = GPU_STEP_OVERHEAD) -> int:
     """An idle slot costs as much as a busy one, so more slots are not always faster."""
     counts = [count for count in SLOT_COUNTS if count <= max(most, 1)]
-    return min(counts, key=lambda count: makespan(lengths, count) * (GPU_STEP_OVERHEAD + count * work))
+    return min(counts, key=lambda count: makespan(lengths, count) * (overhead + count * work))
 
 
 def _compiles_on_cpu(method: Method, settings: Settings, bf16: bool) -> bool:
     """It takes no recurrent layer but those that run as our kernel."""
     return all(
-        bf16 and isinstance(layer, Recurrent) and kernels.fits_cpu_lstm(settings["batch_size"], layer.hidden_size)
+        isinstance(layer, Recurrent) and kernels.fits_cpu_lstm(settings["batch_size"], layer.hidden_size, bf16)
         for layer in method.modules()
         if isinstance(layer, torch.nn.RNNBase)
     )
+
+
+def _on_cpu(method: Method, settings: Settings, lengths: Sequence[int], steps: int, bf16: bool) -> Tactics:
+    """The quickest of three, by a rough model in seconds. A pack shares each call; the compiler does away with most."""
+    tensors, work = len(list(method.parameters())), step_work(method, settings)
+    calls, sums = 2e-3 + 6e-5 * tensors, 2e-10 * work
+    seconds = {Tactics(bf16=bf16, kernels=steps * work > CPU_WORK_FOR_KERNELS): steps * (calls + sums)}
+    if _compiles_on_cpu(method, settings, bf16):
+        seconds[Tactics(compiled=True, bf16=bf16)] = 20 + 0.35 * tensors + steps * (0.2 * calls + 0.75 * sums)
+    recurrent = any(isinstance(layer, torch.nn.RNNBase) for layer in method.modules())
+    if work < CPU_PACKED_WORK and not (recurrent or settings.code):
+        slots = best_slots(lengths, sums, CPU_SLOTS, 2 * calls)
+        each = makespan(lengths, slots) * (2 * calls + slots * sums) / sum(lengths)
+        seconds[Tactics(slots, vmapped=True, bf16=bf16, kernels=False)] = 0.5 + steps * each
+    return min(seconds, key=seconds.__getitem__)
 
 
 def choose(trials: Sequence[Trial], windows: Windows, device: torch.device, later_steps: int = 0) -> Tactics:
@@ -132,8 +148,7 @@ def choose(trials: Sequence[Trial], windows: Windows, device: torch.device, late
     method, steps = initial_method(trials[0], windows), sum(lengths) + later_steps
     bf16 = uses_bf16(settings["precision"], device)
     if device.type != "cuda":
-        # Packing gains nothing on a CPU, and one trial at a time reaches the store sooner.
-        return Tactics(compiled=steps > CPU_STEPS_TO_COMPILE and _compiles_on_cpu(method, settings, bf16), bf16=bf16)
+        return _on_cpu(method, settings, lengths, steps, bf16)
     work = step_work(method, settings)  # memory may allow fewer slots; the program measures that
     if not method.model.packs:
         return Tactics(min(len(trials), MAX_STREAMS, max(int(GPU_STREAMED_WORK / work), 1)), bf16=bf16)
