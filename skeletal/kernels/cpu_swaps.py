@@ -79,8 +79,8 @@ def _openblas() -> ThreadpoolController:
     return ThreadpoolController().select(internal_api="openblas")
 
 
-def on_one_thread() -> AbstractContextManager[object]:
-    """Around a step that has the swaps."""
+def numpy_on_one_thread() -> AbstractContextManager[object]:
+    """Around steps that may have the swaps."""
     return _openblas().limit(limits=1)
 
 

@@ -64,7 +64,7 @@ def repeat(_: Any, array: Any, index: Any) -> Any:
     """One float of `array`, in every lane."""
 
     def emit(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return _repeated(builder, builder.load(_address(context, builder, array, *values, ir.FloatType())))
+        return _repeated(builder, builder.load(_address(context, builder, array, values[0], values[1], ir.FloatType())))
 
     return LANES(array, types.UniTuple(types.intp, len(index))), emit
 

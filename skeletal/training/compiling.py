@@ -1,7 +1,6 @@
 """The step as one compiled graph."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -37,7 +36,7 @@ def compiled(step: Callable[[Operands], None], example: Operands) -> Callable[[O
     program = torch.compile(traced(step, example).forward, dynamic=False, fullgraph=True, options=COMPILER_OPTIONS)
 
     def run(operands: Operands) -> None:
-        with torch.no_grad(), nullcontext() if example.cursor.is_cuda else cpu_swaps.on_one_thread():
+        with torch.no_grad():
             program(*pytree.tree_leaves(operands))
 
     return run

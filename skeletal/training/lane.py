@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from skeletal.code.generators import Generators
+from skeletal.kernels import cpu_swaps
 from skeletal.keys import derive
 from skeletal.training.cuda import Replay, rehearse
 from skeletal.training.feed import Feed
@@ -71,6 +72,6 @@ class Lane:
 
     def run(self, steps: int) -> None:
         """Runs steps without a captured graph."""
-        with self.generators.active():
+        with self.generators.active(), cpu_swaps.numpy_on_one_thread():
             for _ in range(steps):
                 self.program(self.operands)
