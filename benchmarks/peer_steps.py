@@ -3,7 +3,7 @@
     python -m benchmarks.peer_steps [--model transformer conv1d lstm] [--window 35 70 100] [--slots 40]
 
 Each cell has a process of its own. They all compile at once, and then take turns on the idle device.
-Without a GPU each gets one core, and trains one model.
+Without a GPU each gets one core, and trains one model. SKELTER is `--model skelter --window 100 --slots 3`.
 """
 
 import argparse

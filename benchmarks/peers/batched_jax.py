@@ -23,16 +23,23 @@ def initial(model: str, frames: int, inputs: int, classes: int, seed: int) -> Tr
     def dense(a: int, b: int, fan: int = 0) -> Tree:
         return [random.uniform(-1, 1, shape).astype("f4") / (fan or a) ** 0.5 for shape in ((a, b), b)]
 
-    def norm() -> Tree:
-        return [np.ones(64, "f4"), np.zeros(64, "f4")]
+    def norm(n: int) -> Tree:
+        return [np.ones(n, "f4"), np.zeros(n, "f4")]
+
+    def stack(n: int, layers: int) -> Tree:
+        blocks = [
+            [norm(n), dense(n, 3 * n), dense(n, n), norm(n), dense(n, 4 * n), dense(4 * n, n)] for _ in range(layers)
+        ]
+        return [random.normal(0, 0.02, (frames, n)).astype("f4"), blocks, norm(n)]
 
     if model == "conv1d":
         return [[dense(3 * a, b) for a, b in pairwise((inputs, 32, 64, 128))], dense(128, classes)]
     if model == "lstm":
         layers = [[dense(a, 4 * frames, frames), dense(frames, 4 * frames)[0]] for a in (inputs, frames)]
         return [layers, dense(frames, frames), dense(frames, classes)]
-    blocks = [[norm(), dense(64, 192), dense(64, 64), norm(), dense(64, 256), dense(256, 64)] for _ in range(4)]
-    return [dense(inputs, 64), random.normal(0, 0.02, (frames, 64)).astype("f4"), blocks, norm(), dense(64, classes)]
+    if model == "skelter":
+        return [dense(inputs, 256), stack(256, 2), stack(256, 2), dense(256, inputs)]
+    return [dense(inputs, 64), stack(64, 4), dense(64, classes)]
 
 
 def linear(weights: Tree, x: Array) -> Array:
@@ -43,15 +50,23 @@ def layer_norm(weights: Tree, x: Array) -> Array:
     return jax.nn.standardize(x) * weights[0] + weights[1]
 
 
-def transformer(weights: Tree, x: Array) -> Array:
-    embed, positions, blocks, norm, head = weights
-    x = linear(embed, x) + positions
+def encode(weights: Tree, x: Array) -> Array:
+    positions, blocks, norm = weights
+    x += positions
     for first, qkv, project, second, widen, narrow in blocks:
-        q, k, v = jnp.moveaxis(linear(qkv, layer_norm(first, x)).reshape(*x.shape[:2], 3, 4, 16), 2, 0)
-        shares = jax.nn.softmax(jnp.einsum("bqhd,bkhd->bhqk", q / 4, k))
+        q, k, v = jnp.moveaxis(linear(qkv, layer_norm(first, x)).reshape(*x.shape[:2], 3, 4, -1), 2, 0)
+        shares = jax.nn.softmax(jnp.einsum("bqhd,bkhd->bhqk", q * q.shape[-1] ** -0.5, k))
         x += linear(project, jnp.einsum("bhqk,bkhd->bqhd", shares, v).reshape(x.shape))
         x += linear(narrow, jax.nn.gelu(linear(widen, layer_norm(second, x))))
-    return linear(head, layer_norm(norm, x).mean(1))
+    return layer_norm(norm, x)
+
+
+def transformer(weights: Tree, x: Array) -> Array:
+    return linear(weights[2], encode(weights[1], linear(weights[0], x)).mean(1))
+
+
+def skelter(weights: Tree, x: Array) -> Array:
+    return linear(weights[3], encode(weights[2], encode(weights[1], linear(weights[0], x))))
 
 
 def conv1d(weights: Tree, x: Array) -> Array:
@@ -78,7 +93,7 @@ def lstm(weights: Tree, x: Array) -> Array:
     return linear(weights[2], jax.nn.relu(linear(weights[1], x[-1])))
 
 
-MODELS = {"transformer": transformer, "conv1d": conv1d, "lstm": lstm}
+MODELS = {"transformer": transformer, "conv1d": conv1d, "lstm": lstm, "skelter": skelter}
 
 
 @partial(jax.jit, static_argnums=0, donate_argnums=1)
@@ -92,7 +107,10 @@ def advance(model: str, states: Tree, x: Array, y: Array, windows: Array, angles
             jnp.sin(angle)[:, None, None],
         )
         batch = jnp.stack([cos * a - sin * b, sin * a + cos * b, c], -1).reshape(*a.shape[:2], -1)
-        log_p = jax.nn.log_softmax(MODELS[model](weights, batch).astype(jnp.float32))
+        output = MODELS[model](weights, batch).astype(jnp.float32)
+        if model == "skelter":
+            return 0.5 * jnp.square(output - batch).sum((1, 2)).mean()
+        log_p = jax.nn.log_softmax(output)
         return -(log_p * jax.nn.one_hot(y[chosen], log_p.shape[1])).sum(1).mean()
 
     def step(state: Tree, batch: Tree) -> Tree:
@@ -128,5 +146,7 @@ def train(tasks: list[Task], data: Data) -> list[dict[str, float]]:
             began = time.time()
     jax.block_until_ready(states)
     began, ended = began - (time.time() - began) * CHUNK / (steps - CHUNK), time.time()
+    if model == "skelter":  # which is only timed
+        return [{"began": began, "ended": ended}] * len(tasks)
     right = np.asarray(answers(model, states[0], x)) == data.labels
     return [{"accuracy": right[k, task.test].mean(), "began": began, "ended": ended} for k, task in enumerate(tasks)]

@@ -2,14 +2,24 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator import plan
+from orchestrator import plan, sweep
 from orchestrator.analysis.status import status
 from orchestrator.execution.backlog import Backlog, Capacity, divide
+from orchestrator.execution.executor import ALWAYS_RAY
+from orchestrator.execution.in_process import InProcess
+from orchestrator.execution.on_ray import OnRay
 from skeletal.training.trial import Failed
 from tests.orchestrator.helpers import TINY, invented, run_study
 from tests.skeletal.helpers import trial
 
 FINE = invented(lambda trial, name: 0.5)
+OWN_NETWORK = """
+from torch import nn
+
+class Net(nn.Sequential):
+    def __init__(self, frames, joints, classes):
+        super().__init__(nn.Flatten(), nn.Linear(frames * joints * 3, classes))
+"""
 
 
 def cut_all(trials, capacity):
@@ -89,3 +99,23 @@ def test_plan_counts_and_writes_nothing(tmp_path):
     assert (wider.stored, wider.to_train, wider.basis) == (6, 3, "from past speeds")
     assert wider.seconds > 0
     assert wider.cost == pytest.approx(wider.seconds)
+
+
+@pytest.mark.parametrize(
+    ("sets", "gpus", "on_ray"),
+    [
+        ({}, 0, False),
+        ({"epochs": 2000}, 0, True),
+        ({"model": "net.py:Net"}, 0, True),
+        ({}, 1, True),
+    ],
+)
+def test_only_a_small_sweep_of_built_in_parts_on_cpus_does_without_ray(tmp_path, monkeypatch, sets, gpus, on_ray):
+    monkeypatch.delenv(ALWAYS_RAY)
+    monkeypatch.chdir(tmp_path)
+    used = []
+    monkeypatch.setattr(OnRay, "run", lambda self, *work: (used.append(self), InProcess(FINE).run(*work)))
+    (tmp_path / "net.py").write_text(OWN_NETWORK)
+    settings = {"dataset": "synthetic", "model": "conv1d", "folds": 3, "epochs": 1} | sets
+    results = sweep({"name": "small", "settings": settings}, out=tmp_path / "out", gpus=gpus, mlflow=False, quiet=True)
+    assert (results.tally.done, bool(used)) == (3, on_ray)
