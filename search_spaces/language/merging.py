@@ -93,8 +93,7 @@ def _is_nothing(values: list[Any]) -> bool:
 
 def override(base: Study, overrides: Mapping[str, Any]) -> Study:
     study = base.model_copy(deep=True)
-    if all(overrides.get(name) for name in BUDGETS):
-        raise SkeloptError("--set: give epochs or steps, not both.")
+    budgets = set[str]()
     for name, given in overrides.items():
         values: list[Any] = list(given) if isinstance(given, list | tuple | range) else [given]
         document = Document(f"--set {name}={','.join(map(str, values))}")
@@ -118,6 +117,9 @@ def override(base: Study, overrides: Mapping[str, Any]) -> Study:
             else:
                 checked = list(dict.fromkeys(check_value(name, value) for value in values))
                 _assign(study, name, checked, as_axis=len(checked) > 1)
+                budgets |= {name} & BUDGETS.keys() if any(checked) else set()
+    if len(budgets) > 1:
+        raise SkeloptError("--set: give epochs or steps, not both.")
     if study.search and study.search.objective:
         study.search.objective = check_test_set(study.search.objective)
     return study

@@ -35,7 +35,7 @@ class FrameConv(nn.Conv1d):
     def forward(self, x: Tensor) -> Tensor:
         if not (x.is_cpu and x.dim() == 4 and self.padding[0]):
             return self.shifted(x)
-        # A CPU does not pack, and its own convolution of many joints with few channels takes half as long.
+        # A CPU's own convolution of many joints with few channels takes half as long.
         stride, padding, dilation = (self.stride[0], 1), (int(self.padding[0]), 0), (self.dilation[0], 1)
         y = functional.conv2d(x.permute(0, 3, 1, 2), self.weight[..., None], self.bias, stride, padding, dilation)
         return y.permute(0, 2, 3, 1)

@@ -25,6 +25,13 @@ def column(study, *names):
     return [tuple(cell.get(name) for name in names) for cell in cells(study)]
 
 
+def test_one_budget_may_be_unset_beside_the_other(study):
+    for sets in (("epochs=none", "steps=9"), ("steps=9", "epochs=none")):
+        assert column(study("settings: {epochs: 3}", *sets), "epochs", "steps") == [(None, 9)]
+    with pytest.raises(SkeloptError, match="not both"):
+        study("settings: {epochs: 3}", "epochs=4", "steps=9")
+
+
 def test_values_get_their_types_from_the_setting(study):
     found = study("settings: {lr: 1e-3, steps: 1e4, condition: t2, model: LSTM}\ngrid: {ratio: [0, 2.0, 2, inf, .inf]}")
     assert found.settings == {"lr": 0.001, "steps": 10000, "condition": "T2", "model": "lstm", "dataset": "synthetic"}
