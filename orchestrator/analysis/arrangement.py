@@ -1,5 +1,6 @@
 """Which rows a table has. A paper may arrange them its own way; it is named here, and loaded if a study asks."""
 
+from collections.abc import Sequence
 from pkgutil import resolve_name
 from typing import Any
 
@@ -18,6 +19,25 @@ def shown_arms(results: SweepResults) -> tuple[list[ArmResult], list[str]]:
         if getattr(results.study.table, key) and (arranged := resolve_name(arrange)(results)):
             arms, axes = arranged
     return in_order(arms, results.study.table.names), axes
+
+
+def implied_axes(results: SweepResults, placed: Sequence[str]) -> set[str]:
+    """Axes that move together with a placed one, which alone tells their group's steps apart."""
+    found: set[str] = set()
+    for group in results.study.together:
+        if any(len({step.get(name) for step in group}) == len(group) for name in placed):
+            found |= {name for step in group for name in step}
+    arms, varying = shown_arms(results)
+    rest = [name for name in varying if name in placed or name not in found]
+    # An `include` can give a step's value to a further arm, and no cell may hold two.
+    return found if len({tuple(arm.labels[name] for name in rest) for arm in arms}) == len(arms) else set()
+
+
+def naming_axes(results: SweepResults, axes: Sequence[str]) -> list[str]:
+    """Those that the study's own table has, so that sentences and legends call an arm as it does."""
+    placed = [*(results.study.table.rows or ()), *results.study.table.columns]
+    implied = implied_axes(results, placed)
+    return [axis for axis in axes if axis in placed or axis not in implied]
 
 
 def groups_along(results: SweepResults, axis: str) -> dict[str, list[ArmResult]]:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from orchestrator.analysis.arms import METRICS
-from orchestrator.analysis.arrangement import shown_arms
+from orchestrator.analysis.arrangement import naming_axes, shown_arms
 from orchestrator.analysis.cells import AVERAGE, Cell, average
 from orchestrator.analysis.comparison import BETTER, WORSE, Comparison, Contrast
 from orchestrator.analysis.digits import bounds
@@ -40,7 +40,7 @@ class _Contest:
     def __init__(self, results: SweepResults, cells: list[Cell], comparison: Comparison | None, metric: str) -> None:
         self.results, self.cells, self.comparison, self.metric = results, cells, comparison, metric
         self.best = max(cells, key=_mean)
-        axes = shown_arms(results)[1]
+        axes = naming_axes(results, shown_arms(results)[1])
         self.differing = [axis for axis in axes if len({cell.labels[axis] for cell in cells}) > 1]
         self.shared = [axis for axis in axes if axis not in self.differing and (axis != NAME or len(cells) == 1)]
         # An average has the baselines of the test sets that it is of.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from orchestrator.analysis.arms import METRICS
-from orchestrator.analysis.arrangement import shown_arms
+from orchestrator.analysis.arrangement import implied_axes, shown_arms
 from orchestrator.analysis.baselines import Choice
 from orchestrator.analysis.cells import CLASS, COSTS, DROP, TEST_SET, Cell, cells, records
 from orchestrator.analysis.comparison import BETTER, WORSE, Comparison, Contrast, compare_arms
@@ -22,18 +22,6 @@ Grid = dict[tuple[str, ...], dict[str, Cell]]  # by the row's labels and the col
 MARKS = {BETTER: "↑", WORSE: "↓"}
 
 
-def _implied(results: SweepResults, placed: Sequence[str]) -> set[str]:
-    """Axes that move together with a placed one, which alone tells their group's steps apart."""
-    found: set[str] = set()
-    for group in results.study.together:
-        if any(len({step.get(name) for step in group}) == len(group) for name in placed):
-            found |= {name for step in group for name in step}
-    arms, varying = shown_arms(results)
-    rest = [name for name in varying if name in placed or name not in found]
-    # An `include` can give a step's value to a further arm, and no cell may hold two.
-    return found if len({tuple(arm.labels[name] for name in rest) for arm in arms}) == len(arms) else set()
-
-
 def _layout(results: SweepResults, known: list[str], rows: Axes, columns: Axes) -> tuple[list[str], list[str]]:
     """An axis that varies but was not placed goes down the side: a cell never pools arms."""
     varying, stated = shown_arms(results)[1], results.study.table
@@ -46,7 +34,7 @@ def _layout(results: SweepResults, known: list[str], rows: Axes, columns: Axes) 
     down = [name for name in rows or stated.rows or () if name in known]
     if stated.per_class and not rows and not columns and CLASS not in (*down, *across):
         down, across = [], [name for name in varying if name not in UNPAIRED]  # there are more classes than arms
-    implied = _implied(results, [*down, *across])
+    implied = implied_axes(results, [*down, *across])
     down += [*(name for name in varying if name not in implied), TEST_SET, *[CLASS] * stated.per_class]
     return [name for name in dict.fromkeys(down) if name not in across], across
 

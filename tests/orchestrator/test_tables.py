@@ -194,3 +194,10 @@ def test_an_axis_that_only_follows_a_placed_one_gets_no_column(tmp_path):
     text = f"settings: {{dataset: synthetic, folds: 2}}\n{group}\ninclude: [{{model: conv1d}}]"
     header, *rows = grid(run_study(tmp_path, text, scoring(lambda *_: 0.5)).table(rows=["model"]))
     assert (header[:-1], len(rows)) == (["model", "lr"], 4)
+
+
+def test_the_finding_calls_an_arm_as_the_table_does(tmp_path):
+    group = "together: [[{model: conv1d, lr: 0.1}, {model: lstm, lr: 0.2}]]\ntable: {rows: [model]}"
+    by_rate = scoring(lambda trial, *_: trial.settings["lr"])
+    results = run_study(tmp_path, f"settings: {{dataset: synthetic, folds: 2}}\n{group}", by_rate)
+    assert "model=lstm scores highest" in str(results)

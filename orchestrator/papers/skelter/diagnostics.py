@@ -2,6 +2,7 @@
 
 from statistics import fmean
 
+from orchestrator.analysis.arrangement import naming_axes
 from orchestrator.analysis.formats import Table
 from orchestrator.analysis.naming import label
 from orchestrator.analysis.results import AT_ANGLE, SweepResults
@@ -9,7 +10,7 @@ from orchestrator.analysis.results import AT_ANGLE, SweepResults
 
 def diagnostics_table(results: SweepResults) -> Table | None:
     """SKELTER's denoising error and its rotation heads' accuracy, on held-out clips."""
-    axes, rows = results.shown, []
+    axes, rows = naming_axes(results, results.shown), []
     if results.rows["diagnostics"].null_count == len(results.rows):
         return None
     for arm in (arm for arm in results.arms if arm.complete):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from orchestrator.analysis.arms import ArmResult
-from orchestrator.analysis.arrangement import groups_along, shown_arms
+from orchestrator.analysis.arrangement import groups_along, naming_axes, shown_arms
 from orchestrator.analysis.cells import drop
 from orchestrator.analysis.naming import phrase
 from orchestrator.papers.skelter.protocols import PROTOCOL
@@ -17,6 +17,7 @@ MOST_ARMS = 12
 def _by_panel(scene: Scene) -> list[tuple[str, dict[str, ArmResult]]]:
     """A panel for each dataset and protocol, with its arms by name."""
     arms, axes = shown_arms(scene.results)
+    axes = naming_axes(scene.results, axes)
     apart = [axis for axis in axes if axis in ("dataset", PROTOCOL)]
     found: dict[str, dict[str, ArmResult]] = {}
     for arm in (arm for arm in arms if arm.complete):

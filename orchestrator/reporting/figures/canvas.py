@@ -11,6 +11,7 @@ from matplotlib.animation import Animation
 from matplotlib.figure import Figure
 
 from orchestrator.analysis.arms import ArmResult
+from orchestrator.analysis.arrangement import naming_axes
 from orchestrator.analysis.naming import UNPAIRED, phrase
 from orchestrator.analysis.notes import cautions
 from orchestrator.analysis.results import SweepResults
@@ -100,12 +101,13 @@ class Scene:
         return record.name + " data" * record.synthetic
 
     def name(self, arm: ArmResult, but: tuple[str, ...] = ()) -> str:
-        return phrase(arm.labels, [axis for axis in self.results.shown if axis not in but])
+        return phrase(arm.labels, [axis for axis in naming_axes(self.results, self.results.shown) if axis not in but])
 
     def facets(
         self, arms: list[ArmResult], axes: list[str], apart: tuple[str, ...] = ()
     ) -> dict[str, dict[str, ArmResult]]:
         """Panels' titles, each with its arms by name. Axes go to the panels while colours would run out."""
+        axes = naming_axes(self.results, axes)
         outer = [axis for axis in axes if axis in (*UNPAIRED, *apart)]
         inner = [axis for axis in axes if axis not in outer]
         while len(inner) > 1 and len({phrase(arm.labels, inner) for arm in arms}) > len(COLOURS):
