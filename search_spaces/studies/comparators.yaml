@@ -26,6 +26,10 @@ profiles:
   pc-ucla:
     settings: {normalization: box, condition: aligned, sampling: resize, window: 32, steps: 3200}
     grid: {dataset: [n-ucla], model: [pc]}
+  # The same at an eighth of the width. Under Adam, a layer of that width learns as fast at eight times the rate.
+  pc-ucla-narrow:
+    settings: {normalization: box, condition: aligned, sampling: resize, window: 32, seeds: 1, model.width: 128, lr: 8e-4}
+    grid: {dataset: [n-ucla], model: [pc], steps: [400, 800, 1600, 3200]}
   # For a thousand clips on a CPU. In so few steps, Adam and a momentum of 0.99 stand in for the papers' SGD and 0.999.
   small:
     settings:

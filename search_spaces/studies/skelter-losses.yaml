@@ -19,8 +19,8 @@ figures: [kiviat, drop-bars]
 profiles:
   demo:
     settings: {window: 24, split: published, seeds: 4, epochs: 200, batch_size: 32, lr: 3e-3, model.width: 32, model.heads: 2, model.layers: 1}
-  # For a thousand clips on a CPU.
+  # For a CPU. A decoder that sees each frame's feature only copies clean clips, and the encoder then gains nothing.
   small:
     settings:
       {window: 16, sampling: resize, steps: 4000, batch_size: 32, lr: 2e-3, schedule: cosine, model.width: 64, model.heads: 2,
-       model.layers: 1}
+       model.layers: 1, model.decode: pooled}

@@ -53,7 +53,7 @@ profiles:
       - - {model: untrained, model.width: 32, model.heads: 2, model.layers: 1}
         - {model: longt-gan, model.width: 16, model.layers: 1}
         - {model: ms2l, model.width: 16, model.layers: 1, model.hidden: 32}
-        - {model: pc, model.width: 32, model.layers: 1}  # its fixed output layer needs a state as wide as a pose
+        - {model: pc, model.width: 16, model.layers: 1}
         - {model: pcrp, model.width: 32, model.layers: 1, model.clusters: 30}
         - {model: as-cal, model.width: 32, model.layers: 1}
         - {model: ae-l, model.width: 2, model.latent: 32}

@@ -7,20 +7,31 @@ from torch import Tensor, nn
 
 from skeletal.methods.base import Batch, Setup, Terms
 from skeletal.methods.probing import Probed
-from skeletal.models.pc import fixed_decoder, regenerate
+from skeletal.models.pc import RecurrentAutoencoder, blind_decoder, regenerate
 from skeletal.parts.parameters import About, Use, Value
+
+FixedDecoder = Annotated[
+    bool,
+    About("Freeze the decoder's GRU, as the paper says. In its authors' code, which gave their figures, it learns."),
+]
 
 
 class Regeneration(Probed):
     """P&C: rebuilds the window under the mean absolute error. An encoder with no decoder gets P&C's."""
 
+    revision, serves_since = 2, 1
     recipe: ClassVar[dict[str, Value]] = {"batch_size": 64, "grad_clip": 25}
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, fixed_decoder: FixedDecoder = False) -> None:
         super().__init__(setup)
-        if not self.model.has("rebuild"):
+        if isinstance(self.model, RecurrentAutoencoder):
+            self.model.decoder.requires_grad_(not fixed_decoder)
+        elif not self.model.has("rebuild"):
             width = self.model.width_of("features", self.shape)
-            self.decoder, self.output = fixed_decoder(width), nn.Linear(width, self.shape.coordinates)
+            self.decoder = blind_decoder(width).requires_grad_(not fixed_decoder)
+            self.output = nn.Linear(width, self.shape.coordinates)
+        elif fixed_decoder:
+            raise ValueError("fixed_decoder is for P&C's decoder, and this model rebuilds with one of its own")
 
     def rebuild(self, x: Tensor) -> Tensor:
         if self.model.has("rebuild"):

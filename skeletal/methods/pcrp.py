@@ -9,10 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from skeletal.data.dataset import Floats
+from skeletal.methods.autoencoders import FixedDecoder
 from skeletal.methods.base import Batch, Setup, Terms
 from skeletal.methods.momentum import unit
 from skeletal.methods.probing import Probed
-from skeletal.models.pc import fixed_decoder, regenerate
+from skeletal.models.pc import blind_decoder, regenerate
 from skeletal.parts.parameters import About, Value, size
 from skeletal.transforms.draws import uniform
 
@@ -45,6 +46,7 @@ def prototype_loss(features: Tensor, centres: Tensor, temperature: Tensor, draws
 class Prototypes(Probed):
     """PCRP: rebuilds the window backwards, and draws its feature to the nearest centres of each epoch's k-means."""
 
+    revision, serves_since = 2, 1
     recipe: ClassVar[dict[str, Value]] = {"batch_size": 64, "epochs": 10, "grad_clip": 25}
     epochs_between_pauses = 1
     centres: Tensor
@@ -55,10 +57,12 @@ class Prototypes(Probed):
         setup: Setup,
         clusters: Annotated[int, size("Of the first k-means; the others have a fifth and two fifths more.")] = 150,
         temperature: Annotated[float, About("The mean of the clusters'.", gt=0)] = 0.2,
+        fixed_decoder: FixedDecoder = False,
     ) -> None:
         super().__init__(setup)
         width, self.temperature = self.model.width_of("features", self.shape), temperature
-        self.decoder, self.output = fixed_decoder(width), nn.Linear(width, self.shape.coordinates)
+        self.decoder = blind_decoder(width).requires_grad_(not fixed_decoder)
+        self.output = nn.Linear(width, self.shape.coordinates)
         self.counts = [round(clusters * factor) for factor in CLUSTERINGS]
         self.register_buffer("centres", unit(torch.randn(sum(self.counts), width)), persistent=False)
         self.register_buffer("temperatures", torch.full((sum(self.counts),), temperature), persistent=False)

@@ -1,4 +1,4 @@
-"""Predict & Cluster (Su, Liu and Shlizerman 2020), with fixed decoder weights."""
+"""Predict & Cluster (Su, Liu and Shlizerman 2020)."""
 
 import math
 from typing import Annotated, ClassVar
@@ -11,9 +11,9 @@ from skeletal.models.layers import run_recurrent
 from skeletal.parts.parameters import Value, size
 
 
-def fixed_decoder(width: int) -> nn.GRU:
-    """It gets no input and never learns, so the state that starts it must hold the whole movement."""
-    return nn.GRU(1, width, batch_first=True).requires_grad_(False)
+def blind_decoder(width: int) -> nn.GRU:
+    """It gets no input, so the state that starts it must hold the whole movement."""
+    return nn.GRU(1, width, batch_first=True)
 
 
 def regenerate(decoder: nn.GRU, output: nn.Module, state: Tensor, frames: int) -> Tensor:
@@ -24,10 +24,8 @@ def regenerate(decoder: nn.GRU, output: nn.Module, state: Tensor, frames: int) -
 
 @torch.no_grad()
 def _start_as_in_tensorflow(layer: nn.GRU, inputs: int) -> None:
-    """Glorot's rule over inputs and state together, and gates that lean open.
-
-    The decoder never learns, so this decides how long its state lasts. With PyTorch's it halves at every frame.
-    """
+    """Glorot's rule over inputs and state together, and gates that lean open. Under PyTorch's a state halves at
+    every frame."""
     units = layer.hidden_size
     for name, tensor in layer.named_parameters():
         gates, candidate = tensor.split([2 * units, units])
@@ -42,7 +40,7 @@ def _start_as_in_tensorflow(layer: nn.GRU, inputs: int) -> None:
 
 
 class RecurrentAutoencoder(Network):
-    """P&C's bidirectional GRU, whose last state starts a decoder with fixed weights."""
+    """P&C's bidirectional GRU, whose last state starts a decoder with no input."""
 
     revision, serves_since = 2, 1
     recipe: ClassVar[dict[str, Value]] = {"method": "pc", "padding": "loop", "lr": 1e-4}
@@ -56,12 +54,11 @@ class RecurrentAutoencoder(Network):
     ) -> None:
         super().__init__()
         self.encoder = nn.GRU(shape.inputs, width, layers, batch_first=True, bidirectional=True)
-        self.decoder, self.output = fixed_decoder(2 * width), nn.Linear(2 * width, shape.coordinates)
+        self.decoder, self.output = blind_decoder(2 * width), nn.Linear(2 * width, shape.coordinates)
         _start_as_in_tensorflow(self.encoder, shape.inputs)
         _start_as_in_tensorflow(self.decoder, shape.coordinates)
         nn.init.xavier_uniform_(self.output.weight)
         nn.init.zeros_(self.output.bias)
-        self.output.requires_grad_(False)
 
     def features(self, windows: Tensor) -> Tensor:
         last = run_recurrent(self.encoder, windows.flatten(2))[1]

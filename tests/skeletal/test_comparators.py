@@ -107,6 +107,17 @@ def test_the_adversary_trains_the_decoder_against_it_and_never_the_encoder():
     assert reached == {"decoder", "output", "discriminator", "verdict"}
 
 
+@pytest.mark.parametrize("fixed", [False, True])
+@pytest.mark.parametrize(("model", "method"), [("pc", "pc"), ("pcrp", "pcrp"), ("as-cal", "pc")])
+def test_the_blind_decoder_learns_unless_it_is_fixed(model, method, fixed):
+    module, batch = started(model, method=method, **{"method.fixed_decoder": fixed})
+    module(batch)["loss"].backward()
+    learns = {
+        name.removeprefix("model.").split(".")[0] for name, one in module.named_parameters() if one.grad is not None
+    }
+    assert learns & {"decoder", "output"} == ({"output"} if fixed else {"decoder", "output"})
+
+
 def test_a_teacher_follows_slowly_and_queues_its_keys():
     method, batch = started("aimclr", **{"model.momentum": 0.75})
     teacher, queue = method.teacher, method.teacher.queue.clone()
