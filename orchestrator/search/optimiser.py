@@ -64,7 +64,8 @@ def _halve(
         return ranked[:count]
 
     alive = [one for one in generation if one.state != "invalid"]
-    for count, share in rungs(search, len(alive)):
+    shortest = min((trial.steps for one in alive for trial in one.trials), default=0)
+    for count, share in rungs(search, len(alive), shortest):
         alive = keep(count)
         parts = [[stopped(trial, share) for trial in one.trials] for one in alive]
         yield [trial for trials in parts for trial in trials]

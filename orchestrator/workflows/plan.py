@@ -78,16 +78,17 @@ def _search_trials(prepared: Prepared) -> list[Trial]:
     """Stand-ins for all that the searches could train, each as far as it gets, if all are as long as their arm."""
     search, catalog, trials = prepared.study.search, prepared.catalog, []
     assert search
-    reaching = Counter[float]()  # the candidates that end at each share
-    for first in range(0, search.candidates, search.generation):
-        steps = rungs(search, min(search.generation, search.candidates - first))
-        for (count, share), (further, _) in pairwise([*steps, (0, 0)]):
-            reaching[share] += count - further
     for arm in prepared.arms:
         folds = catalog.folds(arm.settings)
         inner = [
             f for k in (*range(len(folds)), None) for f in catalog.validation_folds(arm.settings, k, search.inner_folds)
         ]
+        shortest = min(Trial("", arm.settings, fold, 0).steps for fold in inner)
+        reaching = Counter[float]()  # the candidates that end at each share
+        for first in range(0, search.candidates, search.generation):
+            stops = rungs(search, min(search.generation, search.candidates - first), shortest)
+            for (count, share), (further, _) in pairwise([*stops, (0, 0)]):
+                reaching[share] += count - further
         for share, count in reaching.items():
             trials += [stopped(Trial("", arm.settings, fold, 0), share) for fold in inner] * count
         trials += [Trial("", arm.settings, fold, 0) for fold in folds] * arm.settings["seeds"]

@@ -55,6 +55,8 @@ class Search(Section):
     """The test set whose transform the validation clips get. Default: the study's first."""
     prune: bool = True
     """Successive halving: the best third of a generation go on after a ninth of the steps, and again after a third."""
+    earliest_stop: int = Field(150, ge=1)
+    """In steps. A stop that would come sooner is skipped, since its scores say little of the last ones."""
     seed: int = Field(0, ge=0, lt=2**31)
 
 

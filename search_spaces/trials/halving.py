@@ -10,11 +10,11 @@ from skeletal.training.trial import Stop, Trial
 FACTOR, STOPS = 3, 2  # a third go on, for three times as long
 
 
-def rungs(search: Search, candidates: int) -> list[tuple[int, float]]:
-    """How many of a generation's candidates train to each share of their steps. The last share is the whole."""
+def rungs(search: Search, candidates: int, steps: int) -> list[tuple[int, float]]:
+    """How many of a generation's candidates train to each share of their `steps`. The last share is the whole."""
     found = []
     for left in range(STOPS * search.prune, 0, -1):
-        if candidates > 1:
+        if candidates > 1 and steps >= search.earliest_stop * FACTOR**left:
             found.append((candidates, FACTOR**-left))
             candidates = math.ceil(candidates / FACTOR)
     return [*found, (candidates, 1)]

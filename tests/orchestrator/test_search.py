@@ -20,6 +20,7 @@ search:
   candidates: 6
   generation: 3
   inner_folds: 2
+  earliest_stop: 1
 """
 PEAKED = invented(lambda trial, name: 1 - abs(math.log10(trial.settings["lr"]) + 2) / 4)
 
@@ -131,6 +132,14 @@ def test_halving_replays_from_the_store_when_its_checkpoints_are_gone(tmp_path):
     resumed = run_study(tmp_path, SEARCH, overrides=HALVING)
     assert resumed.tally.reused == 3 * 2 * 9
     assert candidates(resumed) == candidates(run_study(other, SEARCH, overrides=HALVING))
+
+
+@pytest.mark.parametrize(("steps", "stops"), [(449, set()), (450, {150}), (1350, {150, 450})])
+def test_no_candidate_is_judged_by_its_first_few_steps(tmp_path, steps, stops):
+    met = set()
+    noting = invented(lambda trial, name: met.add(trial.steps) or trial.settings["lr"])
+    run_study(tmp_path, SEARCH.replace("  earliest_stop: 1\n", ""), noting, overrides=HALVING | {"steps": steps})
+    assert met == stops | {steps}
 
 
 def test_a_pruned_candidate_is_picked_when_the_survivor_fails(tmp_path):
