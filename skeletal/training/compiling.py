@@ -31,13 +31,26 @@ def traced(step: Callable[[Operands], None], example: Operands) -> GraphModule:
 
 def compiled(step: Callable[[Operands], None], example: Operands) -> Callable[[Operands], None]:
     """The step, with its backward pass and update, as one compiled graph."""
+    from torch import _inductor as inductor
+
     if example.cursor.is_cuda:
         add_missing_barrier()
-    program = torch.compile(traced(step, example).forward, dynamic=False, fullgraph=True, options=COMPILER_OPTIONS)
+    tensors, built = pytree.tree_leaves(example), list[Any]()
+
+    def keep(graph: GraphModule, inputs: list[Any]) -> Callable[..., object]:
+        built.extend([inductor.compile(graph, inputs, COMPILER_OPTIONS), inputs])
+        return lambda *_: ()
+
+    # Only what comes through `torch.compile` is cached. Its checks at each call would be a tenth of a small step.
+    with torch.no_grad():
+        torch.compile(traced(step, example).forward, backend=keep, dynamic=False, fullgraph=True)(*tensors)
+    (program, inputs), places = built, {id(tensor): place for place, tensor in enumerate(tensors)}
+    sources = [(places.get(id(one)), None if id(one) in places else one) for one in inputs]
 
     def run(operands: Operands) -> None:
+        own = pytree.tree_leaves(operands)
         with torch.no_grad():
-            program(*pytree.tree_leaves(operands))
+            program(*(constant if place is None else own[place] for place, constant in sources))
 
     return run
 

@@ -61,9 +61,14 @@ def _handed_to_the_compiler(values, slots):
             step(operands)
 
     graph = compiling.traced(on_the_gpu, lane.operands)
-    with Placement(), mock.patch.object(compiling, "traced"), mock.patch.object(torch, "compile") as compiler:
+    with (
+        Placement(),
+        mock.patch.object(compiling, "traced"),
+        mock.patch.object(torch, "compile", lambda _, backend, **__: backend(graph, [])),
+        mock.patch("torch._inductor.compile") as compiler,
+    ):
         compiling.compiled(step, lane.operands)
-    return graph, compiler.call_args.kwargs["options"], pytree.tree_leaves(lane.operands)
+    return graph, compiler.call_args.args[2], pytree.tree_leaves(lane.operands)
 
 
 def _allow_fake_cuda_tensors():
