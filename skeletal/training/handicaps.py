@@ -58,8 +58,9 @@ def of_device(device: torch.device) -> list[str]:
 
 def of_program(program: Program, wanted: Tactics) -> list[str]:
     """What even a long sweep does not try. The program's own remarks hold what it tried and gave up."""
-    if not wanted.kernels:
+    if program.device.type == "cuda" and not wanted.kernels:
         return [f"The loss {program.settings['loss']} runs uncompiled and without kernels, as a precaution."]
-    if program.device.type != "cuda" and not wanted.compiled:
+    recurrent = any(isinstance(layer, torch.nn.RNNBase) for layer in program.method.modules())
+    if program.device.type != "cuda" and recurrent and not wanted.compiled:
         return ["Recurrent models run uncompiled, since the compiler takes none but through skelopt's LSTM kernel."]
     return []

@@ -119,8 +119,8 @@ def best_slots(lengths: Sequence[int], work: float, most: int, overhead: float =
 
 
 def _compiles_on_cpu(method: Method, settings: Settings, bf16: bool) -> bool:
-    """It takes no recurrent layer but those that run as our kernel."""
-    return all(
+    """It takes no recurrent layer but those that run as our kernel. It makes a graph network a third slower."""
+    return method.model.uses_per_frame <= 1 and all(
         isinstance(layer, Recurrent) and kernels.fits_cpu_lstm(settings["batch_size"], layer.hidden_size, bf16)
         for layer in method.modules()
         if isinstance(layer, torch.nn.RNNBase)

@@ -108,6 +108,7 @@ def test_small_models_are_packed_unless_the_job_is_tiny_or_repays_compiling():
 
     assert [tactics(steps) for steps in (5, 200, 10**5)] == [(1, False), (6, False), (1, True)]
     assert tactics(200, model="lstm") == (1, False)
+    assert not tactics(10**5, model="stgcn++")[1]
 
 
 @needs_numba
