@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from benchmarks.peers.work import Data, Task
+from orchestrator.execution.cluster import WORKER
 from skeletal.data.layouts import KINECT20
 from skeletal.transforms.windows import random_windows
 
@@ -67,7 +68,7 @@ def main() -> None:
     parser.add_argument("--window", nargs="+", type=int, default=[35, 70, 100])
     parser.add_argument("--slots", type=int, default=40)
     options = parser.parse_args()
-    os.environ |= {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
+    os.environ |= WORKER | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     rows, context = list(product(options.model, options.window)), multiprocessing.get_context("spawn")
     cells = [(contender, *row) for row in rows for contender in CONTENDERS]
     with context.Manager() as manager, context.Pool(len(cells)) as pool:

@@ -1,6 +1,6 @@
 """One model of an exported file, from a clip to what it makes of it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from skeletal.serving.model_file import Description
 from skeletal.transforms.matching import matched
 from skeletal.transforms.normalization import HeadHeight
 from skeletal.transforms.sampling import Consecutive
-from skeletal.transforms.windows import cut_clips
+from skeletal.transforms.windows import Windows, cut_clips
 
 CPU_FRAMES = 2048  # in a batch; the activations of more fall out of the cache
 
@@ -68,15 +68,20 @@ class Served:
         lengths = self.description.lengths or (sampling.frames,)
         return tuple(min(own, sampling.frames) for own in lengths) if isinstance(sampling, Consecutive) else lengths
 
+    @property
+    def cutting(self) -> Hashable:
+        """Models that agree in this get the same from `cut`."""
+        return self.description.layout, self.layout, self.normalization, self.method.chain.sampling
+
+    def cut(self, clips: Sequence[Clip]) -> Windows:
+        clips = [matched(clip, self.description.layout, self.layout) for clip in clips]
+        labels = np.zeros(len(clips), int)
+        return cut_clips(clips, labels, 1, self.layout, self.normalization, self.method.chain.sampling)
+
     @torch.no_grad()
-    def means(self, clips: Sequence[Clip], what: str) -> Floats:
+    def means(self, windows: Windows, what: str) -> Floats:
         """For each clip, of the `probabilities` or `features` of its windows."""
         chain, compute = self.method.chain, getattr(self.method, what)
-        clips, labels = (
-            [matched(clip, self.description.layout, self.layout) for clip in clips],
-            np.zeros(len(clips), int),
-        )
-        windows = cut_clips(clips, labels, 1, self.layout, self.normalization, chain.sampling)
         draws = chain.test_windows(windows.pieces(np.arange(len(windows.clips)), self.device))
         size = max(CPU_FRAMES // chain.sampling.frames, 1) if self.device.type == "cpu" else SCORING_BATCH
         with components.using(self.settings.code), Generators(0, self.device).active():

@@ -114,12 +114,18 @@ class TrainedModel:
             )
         return usable
 
+    def _means(self, clips: Sequence[Clip], what: str) -> list[Floats]:
+        """Each member's. Normalising can take longer than a small model, so those that do it alike share it."""
+        alike = {member.cutting: member for member in self.members}
+        windows = {cutting: member.cut(clips) for cutting, member in alike.items()}
+        return [member.means(windows[member.cutting], what) for member in self.members]
+
     def _probabilities(self, clips: Sequence[Clip]) -> Floats:
-        each = np.stack([member.means(clips, "probabilities") for member in self.members])
+        each = np.stack(self._means(clips, "probabilities"))
         return fused(each, [member.description.weight for member in self.members])
 
     def _features(self, clips: Sequence[Clip]) -> Floats:
-        return np.concatenate([member.means(clips, "features") for member in self.members], 1)
+        return np.concatenate(self._means(clips, "features"), 1)
 
     def predict(self, source: Sources) -> list[Prediction]:
         """One for each clip; most files hold one. In a list, a file that cannot be read gets one with a `note`."""

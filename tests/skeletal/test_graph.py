@@ -114,7 +114,7 @@ def assert_same_windows(model, count=24):
 @torch.no_grad()
 def sharpen(served, clips):
     """Gives its logits a median of 0 and a spread of 1 over these clips, so that a wrong window shows."""
-    method, logits = served.method, served.means(clips, "logits")
+    method, logits = served.method, served.means(served.cut(clips), "logits")
     head = next((one for one in reversed(list(method.model.modules())) if isinstance(one, torch.nn.Linear)), None)
     weight, bias = (method.probe_weight, method.probe_bias) if isinstance(method, Probed) else (head.weight, head.bias)
     bias -= torch.tensor(np.median(logits, 0))
