@@ -1,6 +1,6 @@
 """Features that train a little or not at all, as a command and as a call, on a small dataset and a large one.
 
-    python -m benchmarks.features [--clips 200 10000]
+    python -m benchmarks.features [--clips 200 5000]
 
 Trainings take 20 steps, so what shows is the work around them. The recording for the timeline is all clips end to end.
 """
@@ -80,7 +80,7 @@ def seconds(call: Callable[[], object]) -> float:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--clips", nargs="+", type=int, default=[200, 10_000])
+    parser.add_argument("--clips", nargs="+", type=int, default=[200, 5000])
     os.environ["PYTHONPATH"] = str(Path(__file__).parents[1])
     for count in parser.parse_args().clips:
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
