@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib import rc_context
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
 from orchestrator.reporting.figures.canvas import PAGE, STYLE, colour, first
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from skeletal.serving.timeline import Timeline
 
 MOST_LANES, LANE_INCHES, MOST_LETTERS = 20, 0.22, 24
+MOST_PARTED = 100  # segments; the lines between more would hide them
 ENDINGS = ("png", "pdf", "svg")
 
 
@@ -34,17 +36,25 @@ def timeline_figure(timeline: "Timeline") -> Figure:
     figure = Figure(figsize=(PAGE, 0.8 + LANE_INCHES * max(len(lanes), 1)), layout="constrained")
     ribbon, axes = figure.subplots(2, sharex=True, height_ratios=[1.3, max(len(lanes), 1)])
     letters_across = 0.85 * PAGE * 72 / (SMALL_POINTS * LETTER_WIDTH)
+    bars, tints, outlines, fills = [], [], [], []  # an artist for each of thousands of segments would take long
     for segment in named:
         start, stop = np.searchsorted(timeline.frames, [segment.start, segment.end + 1])
         own = np.append(x[start:stop], min(edges[stop], x[stop - 1] + 3 * step))  # not across rows that are absent
         lane = lanes.index(segment.label) if segment.label in lanes else None
         tint = "#bbbbbb" if lane is None else colour(lane, len(lanes))
-        ribbon.axvspan(own[0], own[-1], facecolor=tint, alpha=0.55, edgecolor="white", lw=0.6)
+        bars.append((own[0], own[-1] - own[0]))
+        tints.append(tint)
         if len(text := _short(str(segment.label))) < letters_across * np.ptp(own) / np.ptp(edges):
             ribbon.text((own[0] + own[-1]) / 2, 0.5, text, ha="center", va="center", size=SMALL_POINTS)
         if lane is not None:
-            height = timeline.probabilities[[*range(start, stop), stop - 1], timeline.classes.index(lanes[lane])]
-            axes.fill_between(own, lane + 1, lane + 1 - 0.9 * height, step="post", color=tint, lw=0, zorder=2)
+            height = timeline.probabilities[start:stop, timeline.classes.index(lanes[lane])]
+            outlines.append(np.column_stack([own.repeat(2), lane + 1 - 0.9 * np.pad(height.repeat(2), 1)]))
+            fills.append(tint)
+    ribbon.broken_barh(
+        bars, (0, 1), facecolors=tints, alpha=0.55, edgecolor="white", lw=0.6 * (len(bars) <= MOST_PARTED)
+    )
+    ribbon.set_ylim(0, 1)
+    axes.add_collection(PolyCollection(outlines, facecolors=fills, lw=0, zorder=2))
     for lane, label in enumerate(lanes):
         height = np.append(timeline.probabilities[:, timeline.classes.index(label)], np.nan)
         height[np.flatnonzero(np.diff(edges) > 15 * step) + 1] = np.nan
