@@ -25,7 +25,7 @@ def _place(dump: str) -> str:
 
 def loss_from(end: Exit) -> Loss:
     words = end.last_words
-    if end.code == 1 and (timeout := _TIMEOUT.search(words)):
+    if end.code in (1, -signal.SIGSEGV) and (timeout := _TIMEOUT.search(words)):  # printing a busy stack can crash
         seconds = 3600 * int(timeout[1]) + 60 * int(timeout[2]) + float(timeout[3])
         return Loss(f"made no progress for {duration(seconds)}{_place(words)}", words, tries=1)
     if end.code >= 0:

@@ -21,6 +21,7 @@ TRUSTED = {*PACKAGES, "torch", "numpy", "scipy", "sklearn", "joblib", *sys.stdli
 COMPILERS = ("torch._dynamo.convert_frame", "torch._inductor.compile_fx", "triton.compiler", "numba.core")
 BUSY_CALL_LIMITS = 6
 LOOKS_PER_LIMIT, LONGEST_REST = 20, 5.0
+QUIET_RESTS = 3  # before the timer ends. It reads every thread's stack without the GIL, and can crash on one that runs.
 T = TypeVar("T")
 
 
@@ -60,10 +61,11 @@ class Watchdog:
         self.seconds, self.rest = seconds, min(seconds / LOOKS_PER_LIMIT, LONGEST_REST)
         self.thread, self.lock, self.armed = threading.get_ident(), threading.Lock(), False
         self.lines: list[int] = []
-        self.moved_at = self.children = 0.0
+        self.moved_at = self.children = self.quiet_from = 0.0
         threading.Thread(target=self._watch, daemon=True).start()
 
     def _wind(self) -> None:
+        self.quiet_from = time.monotonic() + self.seconds - QUIET_RESTS * self.rest
         faulthandler.dump_traceback_later(self.seconds, exit=True)
 
     def _has_moved(self) -> bool:
@@ -86,7 +88,7 @@ class Watchdog:
         while True:
             time.sleep(self.rest)
             with self.lock:
-                if self.armed and self._has_moved():
+                if self.armed and time.monotonic() < self.quiet_from and self._has_moved():
                     self._wind()
 
     def over(self, events: Iterable[T]) -> Iterator[T]:

@@ -10,6 +10,8 @@ import psutil
 import pyarrow.dataset
 import pytest
 
+from orchestrator.execution.autopsy import loss_from
+from orchestrator.execution.channel import Exit
 from orchestrator.store import files, heartbeat
 from orchestrator.store.files import Files, StoreError
 from tests.orchestrator.helpers import ENVIRONMENT, TINY, invented, run_study, skelopt, start, stored, wait_until
@@ -103,6 +105,11 @@ def events():
 for _ in Watchdog(1).over(events()):
     time.sleep(0.7)  # as when the driver is slow to read
 """
+
+
+def test_a_crash_while_a_hangs_stack_is_printed_is_still_a_hang():
+    cut_short = "Timeout (0:10:00)!\nThread 0x01 (most recent call first):\n  File "
+    assert loss_from(Exit(-signal.SIGSEGV, cut_short)).cause.startswith("made no progress for 10 min")
 
 
 def test_a_hang_is_told_from_long_work():
